@@ -1,0 +1,106 @@
+use super::{Job, Losses, Side};
+use crate::{Cast, Element, Error};
+
+/// Converts byte buffers between types that are known only at run time.
+///
+/// Buffers are little-endian and need no alignment. An unpacked element takes
+/// [`Element::bytes`] bytes; spare bits are ignored when read and written as zero. In a packed
+/// buffer of `w`-bit elements, element `i` takes the `w` bits from bit `i * w` up, lowest first,
+/// as in DLPack and ONNX.
+///
+/// ```
+/// use narrowcast::{Cast, Converter, Element};
+///
+/// let pack = Converter::new(Element::I8, Element::int(4)?, Cast::new())?.packed_target(true);
+/// let mut packed = [0; 2];
+/// pack.convert(&[1, 2, 100], &mut packed, 3)?;
+/// assert_eq!(packed, [0x21, 0x07]);
+/// # Ok::<(), narrowcast::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Converter {
+    source: Side,
+    target: Side,
+    cast: Cast,
+}
+
+impl Converter {
+    /// A converter between unpacked buffers. Each type is an [`Element`], or something that
+    /// names one, such as a [`Format`](crate::Format) or a string.
+    ///
+    /// # Errors
+    ///
+    /// If `from` or `to` names no element.
+    pub fn new<F, T>(from: F, to: T, cast: Cast) -> Result<Self, Error>
+    where
+        F: TryInto<Element, Error: Into<Error>>,
+        T: TryInto<Element, Error: Into<Error>>,
+    {
+        let source = Side::unpacked(from.try_into().map_err(Into::into)?);
+        let target = Side::unpacked(to.try_into().map_err(Into::into)?);
+        Ok(Self { source, target, cast })
+    }
+
+    /// Says whether the source buffer is packed.
+    #[must_use]
+    pub const fn packed_source(self, packed: bool) -> Self {
+        Self { source: Side::new(self.source.element, packed), ..self }
+    }
+
+    /// Says whether the target buffer is packed. Spare bits in its last byte become zero.
+    #[must_use]
+    pub const fn packed_target(self, packed: bool) -> Self {
+        Self { target: Side::new(self.target.element, packed), ..self }
+    }
+
+    /// Adds to the index of the first element, as [`Cast::at`] does.
+    #[must_use]
+    pub const fn at(self, index: u64) -> Self {
+        Self { cast: self.cast.at(index), ..self }
+    }
+
+    /// The length of a source buffer of `count` elements, or `None` if that exceeds `usize`.
+    pub const fn source_bytes(&self, count: usize) -> Option<usize> {
+        self.source.checked_bytes(count)
+    }
+
+    /// The length of a target buffer of `count` elements, or `None` if that exceeds `usize`.
+    pub const fn target_bytes(&self, count: usize) -> Option<usize> {
+        self.target.checked_bytes(count)
+    }
+
+    /// Converts `count` elements.
+    ///
+    /// # Errors
+    ///
+    /// If a buffer is not exactly as long as `count` elements. Then `target` is unchanged.
+    pub fn convert(&self, source: &[u8], target: &mut [u8], count: usize) -> Result<(), Error> {
+        self.job(source, target, count)?.run(source, target);
+        Ok(())
+    }
+
+    /// Like [`convert`](Self::convert), and counts what was lost.
+    ///
+    /// # Errors
+    ///
+    /// As for [`convert`](Self::convert).
+    pub fn convert_counted(
+        &self,
+        source: &[u8],
+        target: &mut [u8],
+        count: usize,
+    ) -> Result<Losses, Error> {
+        Ok(self.job(source, target, count)?.counted().run(source, target))
+    }
+
+    pub(super) fn job(&self, source: &[u8], target: &[u8], count: usize) -> Result<Job, Error> {
+        let (Some(source_bytes), Some(target_bytes)) =
+            (self.source_bytes(count), self.target_bytes(count))
+        else {
+            return Err(Error::invalid("the element count is too large for any buffer"));
+        };
+        Error::check_length("source buffer", source_bytes, source.len())?;
+        Error::check_length("target buffer", target_bytes, target.len())?;
+        Ok(Job::new(self.source, self.target, self.cast, count))
+    }
+}

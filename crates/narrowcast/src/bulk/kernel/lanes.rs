@@ -1,0 +1,75 @@
+//! The vector types that the kernels share.
+
+use fearless_simd::prelude::*;
+
+/// One native vector of 32-bit lanes: codes, or the bits of `f32` values. The lanes are signed
+/// because every instruction set compares those directly.
+pub(super) type Lanes<S> = <S as Simd>::i32s;
+pub(super) type Mask<S> = <S as Simd>::mask32s;
+
+/// As many elements as one vector has bytes, so that 8-bit codes load and store whole.
+pub(super) type Block<S> = [Lanes<S>; 4];
+
+pub(super) const fn block_len<S: Simd>() -> usize {
+    S::u8s::LEN
+}
+
+pub(super) const F32_MANTISSA_BITS: u32 = f32::MANTISSA_DIGITS - 1;
+pub(super) const F32_MANTISSA: i32 = (1 << F32_MANTISSA_BITS) - 1;
+/// The exponent field, which is also the bits of infinity.
+pub(super) const F32_EXPONENT: i32 = f32::INFINITY.to_bits() as i32;
+pub(super) const F32_MAGNITUDE: i32 = i32::MAX;
+pub(super) const F32_SIGN: i32 = i32::MIN;
+
+/// The bits of the `f32` 2^`exponent`, which is normal.
+pub(super) const fn power_of_two(exponent: i32) -> i32 {
+    (exponent + 127) << F32_MANTISSA_BITS
+}
+
+/// Evaluates an expression for each vector of a block. A closure would not inherit the
+/// kernel's target features unless it happened to be inlined.
+macro_rules! each {
+    ($i:ident => $vector:expr) => {
+        [
+            {
+                let $i = 0;
+                $vector
+            },
+            {
+                let $i = 1;
+                $vector
+            },
+            {
+                let $i = 2;
+                $vector
+            },
+            {
+                let $i = 3;
+                $vector
+            },
+        ]
+    };
+}
+pub(super) use each;
+
+#[inline(always)]
+pub(super) fn splat<S: Simd>(simd: S, value: i32) -> Lanes<S> {
+    Lanes::<S>::splat(simd, value)
+}
+
+/// The same bits as floats.
+#[inline(always)]
+pub(super) fn floats<S: Simd>(bits: Lanes<S>) -> S::f32s {
+    bits.bitcast()
+}
+
+/// Loads the `index`th vector of `bytes`.
+#[inline(always)]
+pub(super) fn load<S: Simd, V: Bytes<Bytes = S::u8s>>(simd: S, bytes: &[u8], index: usize) -> V {
+    V::from_bytes(S::u8s::from_slice(simd, &bytes[index * S::u8s::LEN..][..S::u8s::LEN]))
+}
+
+#[inline(always)]
+pub(super) fn count<S: Simd>(mask: Mask<S>) -> u64 {
+    mask.to_bitmask().count_ones().into()
+}

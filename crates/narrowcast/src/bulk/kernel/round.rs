@@ -1,0 +1,238 @@
+//! Rounds vectors of `f32` magnitudes to a target's magnitudes.
+//!
+//! Only finite values up to one step past the target's largest come out right. Other lanes hold
+//! garbage, which [`Edges`](super::edges::Edges) replaces.
+
+use fearless_simd::prelude::*;
+
+use super::lanes::*;
+use crate::format::noise::{self, Key};
+use crate::{Cast, Format, Rounding};
+
+/// A rounding mode, which a kernel knows either when it is compiled or when it runs.
+pub(super) trait Mode: Copy {
+    fn get(self) -> Rounding;
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct TiesToEven;
+
+impl Mode for TiesToEven {
+    #[inline(always)]
+    fn get(self) -> Rounding {
+        Rounding::TiesToEven
+    }
+}
+
+impl Mode for Rounding {
+    #[inline(always)]
+    fn get(self) -> Rounding {
+        self
+    }
+}
+
+/// [`noise::sample`] for consecutive indices.
+pub(super) struct Noise<S: Simd> {
+    counters: S::u32s,
+    salt: u32,
+}
+
+impl<S: Simd> Noise<S> {
+    #[inline(always)]
+    pub(super) fn new(simd: S, cast: Cast) -> Self {
+        let Key { counter, salt } = match cast.rounding {
+            Rounding::Stochastic { seed } => Key::new(seed, cast.index),
+            _ => Key { counter: 0, salt: 0 },
+        };
+        let offsets = S::u32s::from_fn(simd, |lane| noise::STRIDE.wrapping_mul(lane as u32));
+        Self { counters: offsets + counter, salt }
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Lanes<S> {
+        let [first, second] = noise::ROUNDS;
+        let counters = self.counters;
+        self.counters += noise::STRIDE.wrapping_mul(S::u32s::LEN as u32);
+        let mixed = (counters ^ counters >> first.0) * first.1 + self.salt;
+        (((mixed ^ mixed >> second.0) * second.1) >> (32 - noise::BITS)).cast_signed()
+    }
+}
+
+/// The values that a target holds.
+pub(super) trait Grid: Copy {
+    /// `values` are the `magnitudes` with their signs.
+    fn round<S: Simd>(
+        self,
+        values: Block<S>,
+        magnitudes: Block<S>,
+        mode: Rounding,
+        noise: &mut Noise<S>,
+    ) -> Block<S>;
+}
+
+/// All ones in each lane that a directed mode rounds away from zero, otherwise 0.
+#[inline(always)]
+fn rounds_away<S: Simd>(values: Lanes<S>, mode: Rounding) -> Lanes<S> {
+    let if_positive = -i32::from(mode == Rounding::TowardPositive);
+    let if_negative = -i32::from(mode == Rounding::TowardNegative);
+    (values >> 31) & (if_positive ^ if_negative) ^ if_positive
+}
+
+/// A target whose range lies well inside that of `f32`, rounded by a float addition.
+///
+/// Adding a large enough *anchor* to a magnitude makes the FPU round it at the target's step, for
+/// normals and subnormals alike. The anchor's mantissa holds the code at the start of the
+/// binade, so the sum's mantissa is the finished code.
+#[derive(Clone, Copy)]
+pub(super) struct Anchored {
+    smallest_normal: i32,
+    dropped_bits: u32,
+}
+
+impl Anchored {
+    /// The integers up to 2^17 are the subnormals and first binade of this grid.
+    pub(super) const INTEGERS: Self = Self::new(16, 16);
+
+    const fn new(min_exponent: i32, mantissa_bits: u32) -> Self {
+        let dropped_bits = F32_MANTISSA_BITS - mantissa_bits;
+        Self { smallest_normal: power_of_two(min_exponent), dropped_bits }
+    }
+
+    /// Whether every anchor and every stochastic threshold for `format` is a normal `f32`. The
+    /// mantissa bit makes an even code the same as an even significand.
+    pub(super) const fn serves(format: Format) -> bool {
+        format.bits() <= 16
+            && format.mantissa_bits() >= 1
+            && format.smallest_step() - noise::BITS as i32 >= Format::F32.min_exponent()
+            && format.max_exponent() + (F32_MANTISSA_BITS as i32) < Format::F32.max_exponent()
+    }
+
+    pub(super) const fn of(format: Format) -> Self {
+        Self::new(format.min_exponent(), format.mantissa_bits())
+    }
+
+    #[inline(always)]
+    fn anchor<S: Simd>(self, magnitude: Lanes<S>) -> Lanes<S> {
+        let binade = (magnitude & F32_EXPONENT).max(self.smallest_normal);
+        let lift = (self.dropped_bits as i32) << F32_MANTISSA_BITS;
+        binade
+            + (binade >> self.dropped_bits)
+            + (lift - (self.smallest_normal >> self.dropped_bits))
+    }
+}
+
+#[inline(always)]
+fn add<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
+    (floats::<S>(a) + floats::<S>(b)).bitcast()
+}
+
+#[inline(always)]
+fn subtract<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
+    (floats::<S>(a) - floats::<S>(b)).bitcast()
+}
+
+/// `anchor + magnitude` rounded toward zero, and all ones where that is inexact.
+#[inline(always)]
+fn add_truncating<S: Simd>(anchor: Lanes<S>, magnitude: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+    let sum = add::<S>(anchor, magnitude);
+    let nearest = subtract::<S>(sum, anchor);
+    (sum + nearest.simd_gt(magnitude).to_vector(), !nearest.simd_eq(magnitude).to_vector())
+}
+
+impl Grid for Anchored {
+    #[inline(always)]
+    fn round<S: Simd>(
+        self,
+        values: Block<S>,
+        magnitudes: Block<S>,
+        mode: Rounding,
+        noise: &mut Noise<S>,
+    ) -> Block<S> {
+        let anchors = each!(i => self.anchor::<S>(magnitudes[i]));
+        let sums = match mode {
+            Rounding::TiesToEven => each!(i => add::<S>(anchors[i], magnitudes[i])),
+            // The lowest bit lifts a tie, and moves nothing else across one.
+            Rounding::TiesToAway => each!(i => add::<S>(anchors[i], magnitudes[i] | 1)),
+            Rounding::TowardZero => each!(i => add_truncating::<S>(anchors[i], magnitudes[i]).0),
+            Rounding::TowardPositive | Rounding::TowardNegative => each!(i => {
+                let (sum, inexact) = add_truncating::<S>(anchors[i], magnitudes[i]);
+                sum - (inexact & rounds_away::<S>(values[i], mode))
+            }),
+            Rounding::ToOdd => each!(i => {
+                let (sum, inexact) = add_truncating::<S>(anchors[i], magnitudes[i]);
+                sum | inexact & 1
+            }),
+            Rounding::Stochastic { .. } => each!(i => {
+                let (sum, _) = add_truncating::<S>(anchors[i], magnitudes[i]);
+                let remainder = subtract::<S>(magnitudes[i], subtract::<S>(sum, anchors[i]));
+                // The sample is below the fraction's leading bits exactly when the remainder
+                // exceeds `sample + 1` units of 2^-BITS steps, less one `f32` step.
+                let units: Lanes<S> = (noise.next() + 1).to_float::<S::f32s>().bitcast();
+                let to_unit = power_of_two((F32_MANTISSA_BITS + noise::BITS) as i32);
+                let threshold = units + (anchors[i] & F32_EXPONENT) - (to_unit + 1);
+                sum - remainder.simd_gt(threshold).to_vector()
+            }),
+        };
+        each!(i => sums[i] & F32_MANTISSA)
+    }
+}
+
+/// A target that is an `f32` less its `DROPPED` lowest bits, rounded by an integer addition.
+/// Its magnitudes come out shifted left by `PADDING`.
+#[derive(Clone, Copy)]
+pub(super) struct Prefix<const DROPPED: u32, const PADDING: u32>;
+
+impl<const DROPPED: u32, const PADDING: u32> Grid for Prefix<DROPPED, PADDING> {
+    #[inline(always)]
+    fn round<S: Simd>(
+        self,
+        values: Block<S>,
+        magnitudes: Block<S>,
+        mode: Rounding,
+        noise: &mut Noise<S>,
+    ) -> Block<S> {
+        let (half, all) = (1 << (DROPPED - 1), (1 << DROPPED) - 1);
+        let sums = match mode {
+            Rounding::TiesToEven => {
+                each!(i => magnitudes[i] + (magnitudes[i] >> DROPPED & 1) + (half - 1))
+            }
+            Rounding::TiesToAway => each!(i => magnitudes[i] + half),
+            Rounding::TowardZero | Rounding::TowardPositive | Rounding::TowardNegative => {
+                each!(i => magnitudes[i] + (rounds_away::<S>(values[i], mode) & all))
+            }
+            Rounding::ToOdd => each!(i => magnitudes[i] | ((magnitudes[i] & all) + all)),
+            Rounding::Stochastic { .. } => {
+                each!(i => magnitudes[i] + all - (noise.next() >> (noise::BITS - DROPPED)))
+            }
+        };
+        each!(i => sums[i] >> DROPPED << PADDING)
+    }
+}
+
+/// e8m0: the exponent field of an `f32`, extended down to 2^-127.
+#[derive(Clone, Copy)]
+pub(super) struct PowersOfTwo;
+
+impl Grid for PowersOfTwo {
+    #[inline(always)]
+    fn round<S: Simd>(
+        self,
+        values: Block<S>,
+        magnitudes: Block<S>,
+        mode: Rounding,
+        noise: &mut Noise<S>,
+    ) -> Block<S> {
+        // The lower neighbour's significand is always 1, which is odd.
+        let mode = match mode {
+            Rounding::TiesToEven => Rounding::TiesToAway,
+            Rounding::ToOdd => Rounding::TowardZero,
+            other => other,
+        };
+        // The top binade of subnormals is stretched to fill exponent field 0.
+        let normalized = each!(i => {
+            let below_normal = (magnitudes[i] - (1 << F32_MANTISSA_BITS)).min(0);
+            (magnitudes[i] + below_normal).max(0)
+        });
+        Prefix::<F32_MANTISSA_BITS, 0>.round(values, normalized, mode, noise)
+    }
+}

@@ -1,0 +1,79 @@
+//! The same conversions on the current rayon pool.
+
+use rayon::prelude::*;
+
+use super::slices::slice_job;
+use super::{Converter, Job, Losses};
+use crate::scalar::{as_bytes, as_bytes_mut};
+use crate::{Cast, Error, Scalar};
+
+/// Elements per task: tens of microseconds of work, and a whole number of bytes in any packing.
+const PIECE: usize = 1 << 17;
+
+/// Like [`convert`](crate::convert), on the threads of the current rayon pool. The result does
+/// not depend on their number.
+///
+/// # Panics
+///
+/// If the slices differ in length.
+#[track_caller]
+pub fn par_convert<S: Scalar, T: Scalar>(source: &[S], target: &mut [T], cast: Cast) {
+    slice_job(source, target, cast).par_run(as_bytes(source), as_bytes_mut(target));
+}
+
+/// Like [`par_convert`], and counts what was lost.
+///
+/// # Panics
+///
+/// If the slices differ in length.
+#[track_caller]
+pub fn par_convert_counted<S: Scalar, T: Scalar>(
+    source: &[S],
+    target: &mut [T],
+    cast: Cast,
+) -> Losses {
+    slice_job(source, target, cast).counted().par_run(as_bytes(source), as_bytes_mut(target))
+}
+
+/// On the threads of the current rayon pool.
+impl Converter {
+    /// Like [`convert`](Self::convert). The result does not depend on the number of threads.
+    ///
+    /// # Errors
+    ///
+    /// As for [`convert`](Self::convert).
+    pub fn par_convert(&self, source: &[u8], target: &mut [u8], count: usize) -> Result<(), Error> {
+        self.job(source, target, count)?.par_run(source, target);
+        Ok(())
+    }
+
+    /// Like [`par_convert`](Self::par_convert), and counts what was lost.
+    ///
+    /// # Errors
+    ///
+    /// As for [`convert`](Self::convert).
+    pub fn par_convert_counted(
+        &self,
+        source: &[u8],
+        target: &mut [u8],
+        count: usize,
+    ) -> Result<Losses, Error> {
+        Ok(self.job(source, target, count)?.counted().par_run(source, target))
+    }
+}
+
+impl Job {
+    fn par_run(self, source: &[u8], target: &mut [u8]) -> Losses {
+        if self.count <= PIECE {
+            return self.run(source, target);
+        }
+        let sources = source.par_chunks(self.source.bytes(PIECE));
+        let targets = target.par_chunks_mut(self.target.bytes(PIECE));
+        let run_piece = |(piece, (source, target)): (usize, _)| {
+            let start = piece * PIECE;
+            let (cast, count) = (self.cast.at(start as u64), PIECE.min(self.count - start));
+            Self { cast, count, ..self }.run(source, target)
+        };
+        sources.zip(targets).enumerate().map(run_piece).sum()
+    }
+}

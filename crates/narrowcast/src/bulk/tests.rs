@@ -1,0 +1,242 @@
+//! Every kernel, at every SIMD level that this CPU offers, against the scalar routine.
+
+use std::vec::Vec;
+use std::{format, vec};
+
+use fearless_simd::Level;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use super::kernel::Kernel;
+use super::{Job, Losses, Side};
+use crate::{Cast, Element, Format, Overflow, Rounding, Specials};
+
+const WIDE: [Element; 3] = [Element::F32, Element::BF16, Element::F16];
+
+pub(crate) fn levels() -> Vec<Level> {
+    let best = Level::try_detect().unwrap_or(Level::baseline());
+    #[cfg(target_arch = "x86_64")]
+    let levels = [
+        best.as_sse2().map(Level::Sse2),
+        best.as_sse4_2().map(Level::Sse4_2),
+        best.as_avx2().map(Level::Avx2),
+        best.as_avx512().map(Level::Avx512),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let levels = [Some(best)];
+    levels.into_iter().flatten().collect()
+}
+
+fn built_in() -> Vec<Element> {
+    use Element as E;
+    let mut elements = vec![
+        E::F32,
+        E::TF32,
+        E::F16,
+        E::BF16,
+        E::F8E3M4,
+        E::F8E4M3,
+        E::F8E4M3B11FNUZ,
+        E::F8E4M3FN,
+        E::F8E4M3FNUZ,
+        E::F8E5M2,
+        E::F8E5M2FNUZ,
+        E::F8E5M3FNU,
+        E::F8E8M0FNU,
+        E::F6E2M3FN,
+        E::F6E3M2FN,
+        E::F4E2M1FN,
+        E::I16,
+        E::U16,
+    ];
+    elements.extend((1..=8).flat_map(|bits| [E::integer(bits, true), E::integer(bits, false)]));
+    elements
+}
+
+/// Formats of every shape, on both sides of each limit of the kernels.
+fn custom(rng: &mut SmallRng, count: usize) -> Vec<Element> {
+    let specials =
+        [Specials::Ieee, Specials::NanAllOnes, Specials::NanNegativeZero, Specials::None];
+    let random = || {
+        let (exponent, mantissa) = (rng.random_range(1..=8), rng.random_range(0..=15));
+        let bias = (1 << (exponent - 1)) + rng.random_range(-120..=120) * rng.random_range(0..=1);
+        let new = if rng.random_ratio(1, 4) { Format::unsigned } else { Format::new };
+        new(exponent, mantissa, bias, specials[rng.random_range(0..4)])
+    };
+    core::iter::repeat_with(random).flatten().map(Element::float).take(count).collect()
+}
+
+fn casts() -> impl Iterator<Item = Cast> {
+    Rounding::ALL.iter().flat_map(|mode| {
+        let cast = Cast::new().rounding(mode.with_seed(0xC0FFEE));
+        Overflow::ALL.iter().map(move |&policy| cast.overflow(policy))
+    })
+}
+
+/// Codes of `from`: first values within the range of `to`, so that whole blocks skip mending,
+/// then its edges among ordinary values, then arbitrary bits.
+fn inputs(from: Element, to: Element, rng: &mut SmallRng, count: usize) -> Vec<u64> {
+    let near_the_grid = |rng: &mut SmallRng| {
+        let code = rng.random::<u64>();
+        let step = 1 << to.format().map_or(0, Format::padding_bits);
+        let (low, high) = (to.decode(code), to.decode(code.wrapping_add(step)));
+        let fraction = [0.0, 0.5, rng.random(), 1e-9][rng.random_range(0..4)];
+        let code = from.encode(low + (high - low) * fraction, Cast::new());
+        code.wrapping_add_signed(rng.random_range(-1..=1))
+    };
+    let largest = to.decode(to.encode(f64::MAX, Cast::new().rounding(Rounding::TowardZero)));
+    let input = |i: usize| match i * 3 / count {
+        0 => (0..20)
+            .map(|_| near_the_grid(rng))
+            .find(|&code| {
+                let value = from.decode(code);
+                value.abs() <= largest && (to.is_signed() || value.is_sign_positive())
+            })
+            .unwrap_or(0),
+        1 if rng.random_ratio(1, 8) => {
+            let beyond = largest * rng.random_range(1.0..2.5);
+            let edges =
+                [0.0, f64::INFINITY, f64::NAN, largest, beyond, 1e300, 1e-40, 6e-39, 1e-300];
+            let edge = edges[rng.random_range(0..edges.len())];
+            from.encode(if rng.random() { edge } else { -edge }, Cast::new())
+        }
+        1 => near_the_grid(rng),
+        _ => rng.random(),
+    };
+    (0..count).map(input).collect()
+}
+
+/// Lays codes out one bit at a time.
+fn lay_out(codes: &[u64], element: Element, packed: bool) -> Vec<u8> {
+    let width = if packed { element.bits() as usize } else { 8 * element.bytes() };
+    let mut bytes = vec![0; (codes.len() * width).div_ceil(8)];
+    for (i, code) in codes.iter().enumerate() {
+        for bit in 0..width {
+            bytes[(i * width + bit) / 8] |= ((code >> bit & 1) as u8) << ((i * width + bit) % 8);
+        }
+    }
+    bytes
+}
+
+/// Runs one conversion every way that it can run, with both buffers `offset` bytes past a
+/// 64-byte boundary.
+fn check(from: Element, to: Element, cast: Cast, codes: &[u64], packed: [bool; 2], offset: usize) {
+    let mut expected_losses = Losses::default();
+    let convert = |(i, &code)| {
+        let rounded = to.round(from.exact(code), cast.at(i as u64));
+        expected_losses.record(rounded.loss, 1);
+        rounded.code
+    };
+    let expected: Vec<u64> = codes.iter().enumerate().map(convert).collect();
+    let expected = lay_out(&expected, to, packed[1]);
+
+    let place = |bytes: &[u8]| {
+        let mut buffer = vec![0xA5_u8; bytes.len() + 256];
+        let start = buffer.as_ptr().align_offset(64) + offset;
+        buffer[start..][..bytes.len()].copy_from_slice(bytes);
+        (buffer, start..start + bytes.len())
+    };
+    let (source, source_range) = place(&lay_out(codes, from, packed[0]));
+    let job = Job::new(Side::new(from, packed[0]), Side::new(to, packed[1]), cast, codes.len());
+    for level in levels() {
+        for counting in [false, true] {
+            let (mut target, range) = place(&vec![0xA5; expected.len()]);
+            let job = Job { level, counting, streaming: counting, ..job };
+            let losses = job.run(&source[source_range.clone()], &mut target[range.clone()]);
+            if let Some(byte) =
+                (0..expected.len()).find(|&i| target[range.start + i] != expected[i])
+            {
+                let code = codes[byte * codes.len() / expected.len()];
+                panic!("{job:?}: byte {byte}, near source code {code:#x}");
+            }
+            let mut outside = target[..range.start].iter().chain(&target[range.end..]);
+            assert!(outside.all(|&byte| byte == 0xA5), "{job:?} wrote out of bounds");
+            assert!(
+                !counting || losses == expected_losses,
+                "{job:?}: {losses:?}, not {expected_losses:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn kernels_serve_every_built_in_format_to_and_from_the_wide_ones() {
+    for (element, wide) in built_in().into_iter().flat_map(|e| WIDE.map(|wide| (e, wide))) {
+        for cast in casts() {
+            let pair = format!("{element:?} and {wide:?} under {cast:?}");
+            assert!(Kernel::select(element, wide, cast, true).is_some(), "{pair}");
+            assert!(Kernel::select(wide, element, cast, true).is_some(), "{pair}");
+        }
+    }
+}
+
+#[test]
+fn every_pair_in_every_mode() {
+    let mut rng = SmallRng::seed_from_u64(1);
+    let mut elements = built_in();
+    elements.extend([Element::F64, Element::I32, Element::U64]);
+    for &from in &elements {
+        for &to in &elements {
+            let codes = inputs(from, to, &mut rng, if from.bits() > 16 { 6000 } else { 600 });
+            casts().for_each(|cast| check(from, to, cast, &codes, [false; 2], 0));
+        }
+    }
+}
+
+#[test]
+fn every_16_bit_code_as_a_source() {
+    let codes: Vec<u64> = (0..1 << 16).collect();
+    for from in [Element::BF16, Element::F16] {
+        for to in built_in() {
+            casts().for_each(|cast| check(from, to, cast, &codes, [false; 2], 0));
+        }
+    }
+    for from in built_in() {
+        for to in WIDE {
+            check(from, to, Cast::new(), &codes, [false; 2], 0);
+        }
+    }
+}
+
+#[test]
+fn custom_formats_packed_and_not() {
+    let mut rng = SmallRng::seed_from_u64(2);
+    for element in custom(&mut rng, 400) {
+        let wide = [Element::F32, Element::F64, Element::BF16][rng.random_range(0..3)];
+        for (from, to) in [(wide, element), (element, wide)] {
+            let codes = inputs(from, to, &mut rng, 1200);
+            casts().for_each(|cast| check(from, to, cast, &codes, rng.random(), 0));
+        }
+    }
+}
+
+#[test]
+fn every_length_and_alignment() {
+    let mut rng = SmallRng::seed_from_u64(3);
+    let stochastic = Cast::new().rounding(Rounding::Stochastic { seed: 9 });
+    for element in built_in() {
+        for length in (0..=260).chain(1020..1030).chain(2045..2052) {
+            let wide = [Element::F32, Element::BF16, Element::F16, Element::F64][length % 4];
+            for (from, to) in [(wide, element), (element, wide)] {
+                let codes = inputs(from, to, &mut rng, length);
+                let cast = if rng.random() { stochastic } else { Cast::new() };
+                check(from, to, cast, &codes, [false; 2], length % 64);
+                check(from, to, cast, &codes, [true; 2], rng.random_range(0..64));
+            }
+        }
+    }
+}
+
+#[test]
+fn stochastic_indices_cross_the_32_and_64_bit_boundaries() {
+    let mut rng = SmallRng::seed_from_u64(4);
+    for (from, to) in [(Element::F32, Element::BF16), (Element::F16, Element::F4E2M1FN)] {
+        let codes = inputs(from, to, &mut rng, 3000);
+        for start in [1 << 32, 5 << 32, 0_u64] {
+            for before in [1, 63, 64, 1024, 1501] {
+                let cast = Cast::new().rounding(Rounding::Stochastic { seed: 3 });
+                check(from, to, cast.at(start.wrapping_sub(before)), &codes, [true; 2], 0);
+            }
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Formats as data, and the one rounding routine that serves them all.
+//!
+//! A conversion decodes its source into an [`Exact`] value and rounds that once. This is the
+//! definition: every fast path in the crate must equal it bit for bit.
+
+mod builtin;
+mod cast;
+mod element;
+mod exact;
+mod float;
+mod integer;
+pub(crate) mod noise;
+mod round;
+
+pub use cast::{Cast, Overflow, Rounding};
+pub use element::Element;
+pub use float::{Format, Specials};
+
+pub(crate) use element::Kind;
+pub(crate) use exact::{Exact, Magnitude};
+pub(crate) use integer::IntFormat;
+pub(crate) use round::{Loss, Rounded};
+
+/// The lowest `bits` bits, for `bits` from 0 to 64.
+#[inline(always)]
+pub(crate) const fn low_mask(bits: u32) -> u64 {
+    if bits == 0 { 0 } else { u64::MAX >> (64 - bits) }
+}

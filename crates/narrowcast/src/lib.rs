@@ -1,0 +1,52 @@
+//! The number formats of machine learning, correctly rounded and converted at memory speed.
+//!
+//! ```
+//! use narrowcast::{Cast, F8E4M3FN, Overflow, convert};
+//!
+//! assert_eq!(F8E4M3FN::from_f32(0.3).to_f32(), 0.3125);
+//!
+//! let weights = [0.1_f32, -7.0, 1000.0];
+//! let mut fp8 = [F8E4M3FN::default(); 3];
+//! convert(&weights, &mut fp8, Cast::new().overflow(Overflow::Saturate));
+//! assert_eq!(fp8.map(F8E4M3FN::to_f32), [0.1015625, -7.0, 448.0]);
+//! ```
+//!
+//! # What a conversion does
+//!
+//! It takes the source's exact value and rounds it once, as a [`Cast`] says, keeping subnormals.
+//! Overflow is judged after rounding. A NaN becomes the target's usual quiet NaN: its sign is
+//! kept where both formats give NaN one, and its payload is dropped.
+//!
+//! Bulk conversion gives the same bits as scalar conversion on every processor. Like all Rust
+//! code, it assumes the default floating-point environment.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `std` (default) | Choice of the instruction set at run time; implies `alloc` |
+//! | `alloc` | The types that own a buffer |
+//! | `rayon` | `par_convert` and the other `par_` functions |
+
+#![no_std]
+
+#[cfg(target_endian = "big")]
+compile_error!("narrowcast supports little-endian targets only");
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod buffer;
+mod bulk;
+mod dtype;
+mod error;
+mod format;
+mod scalar;
+
+pub use bulk::*;
+pub use dtype::*;
+pub use error::Error;
+pub use format::{Cast, Element, Format, Overflow, Rounding, Specials};
+pub use scalar::*;

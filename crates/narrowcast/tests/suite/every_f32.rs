@@ -1,0 +1,61 @@
+//! The long tier: all 2^32 `f32` patterns to every format through the SIMD path, against the
+//! oracle. CONTRIBUTING.md has the commands.
+
+use narrowcast::{Converter, Element, Overflow, Rounding};
+use rayon::prelude::*;
+
+use crate::oracle::{self, Rule, Table};
+
+const CHUNK: u32 = 1 << 16;
+
+/// The oracle's code for each pattern from `first` on. Within one sign, and apart from NaN,
+/// rounding is monotonic: so where the ends of a range share a code, all of it does.
+fn expect(table: &Table, rule: Rule, first: u32, codes: &mut [u32]) {
+    let convert = |bits: u32| {
+        let sign = if bits >> 31 == 1 { -1.0 } else { 1.0 };
+        table.convert(f64::from(f32::from_bits(bits)).copysign(sign), rule) as u32
+    };
+    let last = first + (codes.len() as u32 - 1);
+    let one_class = f32::from_bits(first).classify() == f32::from_bits(last).classify();
+    if one_class && convert(first) == convert(last) {
+        codes.fill(convert(first));
+    } else {
+        let (low, high) = codes.split_at_mut(codes.len() / 2);
+        expect(table, rule, first, low);
+        expect(table, rule, first + low.len() as u32, high);
+    }
+}
+
+fn check(rule: Rule) {
+    for table in oracle::built_in() {
+        let converter = Converter::new(Element::F32, table.element, rule.cast()).unwrap();
+        let size = table.element.bytes();
+        (0..=u32::MAX / CHUNK).into_par_iter().for_each(|chunk| {
+            let first = chunk * CHUNK;
+            let inputs: Vec<u32> = (0..CHUNK).map(|i| first + i).collect();
+            let mut results = vec![0; inputs.len() * size];
+            converter.convert(bytemuck::cast_slice(&inputs), &mut results, inputs.len()).unwrap();
+
+            let mut expected = vec![0; inputs.len()];
+            expect(&table, rule, first, &mut expected);
+            let expected: Vec<u8> = match size {
+                1 => expected.iter().map(|&code| code as u8).collect(),
+                2 => expected.iter().flat_map(|&code| (code as u16).to_le_bytes()).collect(),
+                _ => bytemuck::cast_slice(&expected).to_vec(),
+            };
+            assert!(results == expected, "{:?} under {rule:?}, from {first:#x}", table.element);
+        });
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn ties_to_even() {
+    Overflow::ALL.iter().for_each(|&policy| check(Rule(Rounding::TiesToEven, policy)));
+}
+
+#[test]
+#[ignore = "takes five times as long"]
+fn other_deterministic_modes() {
+    Rule::deterministic().filter(|rule| rule.0 != Rounding::TiesToEven).for_each(check);
+}
