@@ -5,11 +5,11 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x32};
 
 /// Reads all of `source` and writes all of `target`, which starts at a cache line.
-pub(crate) fn copy(source: &[u8], target: &mut [u8], streaming: bool) {
+pub(crate) fn copy(source: &[u8], target: &mut [u8], streaming: bool, prefetching: bool) {
     macro_rules! shapes {
         ($(($read:literal, $write:literal)),*) => {$(
             if source.len() * $write == target.len() * $read {
-                return dispatch!(Level::new(), simd => run::<_, $read, $write>(simd, source, target, streaming));
+                return dispatch!(Level::new(), simd => run::<_, $read, $write>(simd, source, target, streaming, prefetching));
             }
         )*};
     }
@@ -24,12 +24,13 @@ fn run<S: Simd, const READ: usize, const WRITE: usize>(
     source: &[u8],
     target: &mut [u8],
     streaming: bool,
+    prefetching: bool,
 ) {
     for (source, target) in source.chunks_exact(32 * READ).zip(target.chunks_exact_mut(32 * WRITE))
     {
         let mut folded = u8x32::splat(simd, 0);
         for (i, vector) in source.chunks_exact(32).enumerate() {
-            if i % 2 == 0 {
+            if prefetching && i % 2 == 0 {
                 hardware::prefetch(vector.as_ptr().wrapping_add(2048));
             }
             folded ^= u8x32::from_slice(simd, vector);

@@ -17,6 +17,9 @@ const ROUNDS: usize = 7;
 /// Small sizes repeat until they have converted this many elements.
 const ELEMENTS_PER_TIMING: usize = 4 << 20;
 
+/// The limit is the best of these: with or without streaming stores, and prefetching.
+const LIMITS: [[bool; 2]; 4] = [[false, false], [false, true], [true, false], [true, true]];
+
 type Run = dyn Fn(&[u8], &mut [u8], usize);
 
 pub(crate) struct Contender {
@@ -63,8 +66,10 @@ impl Track {
             |from, to| Converter::new(from, to, Cast::new()).unwrap().packed_target(packed);
         let (prepare, measured) = (converter(Element::F32, from), converter(from, to));
         let mut contenders = vec![ours];
-        contenders.extend([false, true].map(|streaming| {
-            Contender::new("limit", move |source, target, _| limit::copy(source, target, streaming))
+        contenders.extend(LIMITS.map(|[streaming, prefetching]| {
+            Contender::new("limit", move |source, target, _| {
+                limit::copy(source, target, streaming, prefetching)
+            })
         }));
         contenders.extend(peers);
 
@@ -85,11 +90,12 @@ impl Track {
                 }
             }
 
-            let (rate, limit) = (rates[0], rates[1].max(rates[2]));
+            let (rate, limit) =
+                (rates[0], rates[1..=LIMITS.len()].iter().copied().fold(0.0, f64::max));
             print!("{name:<44} {size:>5} {rate:>10.2} {limit:>6.2} {:>7.0}%", 100.0 * rate / limit);
             (contenders[0].run)(source, target, count);
             let our_output = target.to_vec();
-            for (peer, peer_rate) in contenders.iter().zip(&rates).skip(3) {
+            for (peer, peer_rate) in contenders.iter().zip(&rates).skip(1 + LIMITS.len()) {
                 (peer.run)(source, target, count);
                 let note = if *target == *our_output { "" } else { ", other results" };
                 print!("  {} {peer_rate:.2} ({:.1}×{note})", peer.name, rate / peer_rate);

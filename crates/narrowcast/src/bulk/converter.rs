@@ -1,4 +1,6 @@
-use super::{Job, Losses, Side};
+use core::fmt;
+
+use super::{Job, Kernel, Losses, Side};
 use crate::{Cast, Element, Error};
 
 /// Converts byte buffers between types that are known only at run time.
@@ -17,11 +19,23 @@ use crate::{Cast, Element, Error};
 /// assert_eq!(packed, [0x21, 0x07]);
 /// # Ok::<(), narrowcast::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Converter {
     source: Side,
     target: Side,
     cast: Cast,
+    kernel: Option<Kernel>,
+}
+
+impl fmt::Debug for Converter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source, target, cast, .. } = self;
+        f.debug_struct("Converter")
+            .field("source", source)
+            .field("target", target)
+            .field("cast", cast)
+            .finish()
+    }
 }
 
 impl Converter {
@@ -38,7 +52,12 @@ impl Converter {
     {
         let source = Side::unpacked(from.try_into().map_err(Into::into)?);
         let target = Side::unpacked(to.try_into().map_err(Into::into)?);
-        Ok(Self { source, target, cast })
+        Ok(Self {
+            source,
+            target,
+            cast,
+            kernel: Kernel::select(source.element, target.element, cast),
+        })
     }
 
     /// Says whether the source buffer is packed.
@@ -101,6 +120,6 @@ impl Converter {
         };
         Error::check_length("source buffer", source_bytes, source.len())?;
         Error::check_length("target buffer", target_bytes, target.len())?;
-        Ok(Job::new(self.source, self.target, self.cast, count))
+        Ok(Job::new(self.source, self.target, self.cast, count, self.kernel))
     }
 }

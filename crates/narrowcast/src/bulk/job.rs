@@ -2,15 +2,12 @@
 
 use fearless_simd::Level;
 
-use super::kernel::{Kernel, Pass, Tile};
+use super::kernel::{Kernel, Pass, Tile, isa};
 use super::{Losses, packing};
 use crate::{Cast, Element};
 
 /// A target this large would not stay in the cache, so writing around the cache is faster.
 const STREAMING_BYTES: usize = 16 << 20;
-
-/// Below this many elements, setting up a kernel costs more than it saves.
-const SHORTEST_KERNEL_RUN: usize = 16;
 
 /// How one buffer holds its elements.
 #[derive(Clone, Copy, Debug)]
@@ -45,72 +42,101 @@ impl Side {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct Job {
     pub source: Side,
     pub target: Side,
-    pub cast: Cast,
     pub count: usize,
-    pub level: Level,
-    pub counting: bool,
-    pub streaming: bool,
+    pub kernel: Option<Kernel>,
+    pub pass: Pass,
 }
 
 impl Job {
-    pub(super) fn new(source: Side, target: Side, cast: Cast, count: usize) -> Self {
+    /// `kernel` was selected for these types and this `cast`.
+    pub(super) fn new(
+        source: Side,
+        target: Side,
+        cast: Cast,
+        count: usize,
+        kernel: Option<Kernel>,
+    ) -> Self {
         let level = Level::try_detect().unwrap_or(Level::baseline());
-        let streaming = !target.packed && target.bytes(count) >= STREAMING_BYTES;
-        Self { source, target, cast, count, level, counting: false, streaming }
+        let streaming = target.bytes(count) >= STREAMING_BYTES;
+        Self {
+            source,
+            target,
+            count,
+            kernel,
+            pass: Pass { level, cast, counting: false, streaming },
+        }
     }
 
     pub(super) fn counted(self) -> Self {
-        Self { counting: true, ..self }
+        Self {
+            kernel: self.kernel.filter(|kernel| kernel.counts),
+            pass: Pass { counting: true, ..self.pass },
+            ..self
+        }
     }
 
-    /// The buffers hold exactly `count` elements. The result is complete only if `counting`.
-    pub(super) fn run(self, source: &[u8], target: &mut [u8]) -> Losses {
-        let (from, to) = (self.source.element, self.target.element);
-        let kernel = (self.count >= SHORTEST_KERNEL_RUN)
-            .then(|| Kernel::select(from, to, self.cast, self.counting))
-            .flatten();
-        let kernel = kernel.as_ref();
-        if !self.source.packed && !self.target.packed {
-            return self.run_unpacked(kernel, source, target, self.cast);
-        }
+    /// The job for `count` elements from `start` on.
+    pub(super) fn part(&self, start: usize, count: usize) -> Self {
+        Self { count, pass: Pass { cast: self.pass.cast.at(start as u64), ..self.pass }, ..*self }
+    }
 
-        // Packed codes pass through tiles that stay in the L1 cache. Only formats of up to
-        // 32 bits are ever packed, so a tile holds them.
+    /// The buffers hold exactly `count` elements. The result is complete only if counting.
+    pub(super) fn run(&self, source: &[u8], target: &mut [u8]) -> Losses {
+        if !self.pass.streaming || self.target.packed {
+            // A kernel writes a packed target's codes to a tile, which must stay in the cache.
+            let cached = Self { pass: Pass { streaming: false, ..self.pass }, ..*self };
+            return cached.run_packed(source, target);
+        }
+        // Streaming needs alignment, so the elements before the first boundary go apart.
+        let head = target.as_ptr().addr().wrapping_neg() % isa::STREAMING_ALIGNMENT
+            / self.target.element.bytes();
+        let splits_at_a_byte = (head * self.source.bytes(8)).is_multiple_of(8);
+        let head = if splits_at_a_byte { head.min(self.count) } else { 0 };
+        let (source_head, source) = source.split_at(self.source.bytes(head));
+        let (target_head, target) = target.split_at_mut(self.target.bytes(head));
+        let losses = self.part(0, head).run_packed(source_head, target_head)
+            + self.part(head, self.count - head).run_packed(source, target);
+        isa::fence();
+        losses
+    }
+
+    fn run_packed(&self, source: &[u8], target: &mut [u8]) -> Losses {
+        if !self.source.packed && !self.target.packed {
+            return self.run_unpacked(source, target, self.pass.cast);
+        }
+        // Packed codes pass through tiles that stay in the L1 cache.
+        let (from, to, level) = (self.source.element, self.target.element, self.pass.level);
+        let [a, b] = [self.source, self.target]
+            .map(|side| if side.packed { side.element.bytes() } else { 1 });
+        let per_tile = Tile::BYTES / a.max(b);
         let (mut source_tile, mut target_tile) = (Tile::new(), Tile::new());
-        let sources = source.chunks(self.source.bytes(Tile::ELEMENTS));
-        let targets = target.chunks_mut(self.target.bytes(Tile::ELEMENTS));
-        let starts = (0..self.count).step_by(Tile::ELEMENTS);
+        let sources = source.chunks(self.source.bytes(per_tile));
+        let targets = target.chunks_mut(self.target.bytes(per_tile));
         let mut losses = Losses::default();
-        for ((mut source, target), start) in sources.zip(targets).zip(starts) {
-            let count = Tile::ELEMENTS.min(self.count - start);
-            let cast = self.cast.at(start as u64);
+        for ((mut source, target), start) in sources.zip(targets).zip((0..).step_by(per_tile)) {
+            let count = per_tile.min(self.count - start);
+            let cast = self.pass.cast.at(start as u64);
             if self.source.packed {
                 let codes = source_tile.first(count * from.bytes());
-                packing::unpack(self.level, from, source, codes);
+                packing::unpack(level, from, source, codes);
                 source = codes;
             }
             if self.target.packed {
                 let codes = target_tile.first(count * to.bytes());
-                losses += self.run_unpacked(kernel, source, codes, cast);
-                packing::pack(self.level, to, codes, target);
+                losses += self.run_unpacked(source, codes, cast);
+                packing::pack(level, to, codes, target);
             } else {
-                losses += self.run_unpacked(kernel, source, target, cast);
+                losses += self.run_unpacked(source, target, cast);
             }
         }
         losses
     }
 
-    fn run_unpacked(
-        &self,
-        kernel: Option<&Kernel>,
-        mut source: &[u8],
-        mut target: &mut [u8],
-        mut cast: Cast,
-    ) -> Losses {
+    fn run_unpacked(&self, mut source: &[u8], mut target: &mut [u8], mut cast: Cast) -> Losses {
         let (from, to) = (self.source.element, self.target.element);
         let mut losses = Losses::default();
         while !source.is_empty() {
@@ -121,8 +147,11 @@ impl Job {
             let (source_part, source_rest) = source.split_at(count * from.bytes());
             let (target_part, target_rest) = target.split_at_mut(count * to.bytes());
 
-            let pass = Pass { level: self.level, cast, streaming: self.streaming };
-            let done = kernel.map_or(0, |k| k.run(pass, source_part, target_part, &mut losses));
+            let pass = Pass { cast, ..self.pass };
+            let done = self
+                .kernel
+                .as_ref()
+                .map_or(0, |k| k.run(pass, source_part, target_part, &mut losses));
             if done < count {
                 let source_tail = &source_part[done * from.bytes()..];
                 let target_tail = &mut target_part[done * to.bytes()..];

@@ -21,3 +21,4 @@ pub use parallel::{par_convert, par_convert_counted};
 pub use slices::{convert, convert_counted};
 
 use job::{Job, Side};
+use kernel::Kernel;

@@ -71,8 +71,7 @@ impl Job {
         let targets = target.par_chunks_mut(self.target.bytes(PIECE));
         let run_piece = |(piece, (source, target)): (usize, _)| {
             let start = piece * PIECE;
-            let (cast, count) = (self.cast.at(start as u64), PIECE.min(self.count - start));
-            Self { cast, count, ..self }.run(source, target)
+            self.part(start, PIECE.min(self.count - start)).run(source, target)
         };
         sources.zip(targets).enumerate().map(run_piece).sum()
     }

@@ -7,7 +7,7 @@ use fearless_simd::Level;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Pass};
 use super::{Job, Losses, Side};
 use crate::{Cast, Element, Format, Overflow, Rounding, Specials};
 
@@ -137,23 +137,36 @@ fn check(from: Element, to: Element, cast: Cast, codes: &[u64], packed: [bool; 2
         (buffer, start..start + bytes.len())
     };
     let (source, source_range) = place(&lay_out(codes, from, packed[0]));
-    let job = Job::new(Side::new(from, packed[0]), Side::new(to, packed[1]), cast, codes.len());
+    let job = Job::new(
+        Side::new(from, packed[0]),
+        Side::new(to, packed[1]),
+        cast,
+        codes.len(),
+        Kernel::select(from, to, cast),
+    );
     for level in levels() {
         for counting in [false, true] {
             let (mut target, range) = place(&vec![0xA5; expected.len()]);
-            let job = Job { level, counting, streaming: counting, ..job };
+            let job = Job { pass: Pass { level, streaming: offset % 3 != 1, ..job.pass }, ..job };
+            let job = if counting { job.counted() } else { job };
+            let case = || {
+                format!(
+                    "{from} to {to}, {cast:?}, packed {packed:?}, {level:?}, counting {counting}"
+                )
+            };
             let losses = job.run(&source[source_range.clone()], &mut target[range.clone()]);
             if let Some(byte) =
                 (0..expected.len()).find(|&i| target[range.start + i] != expected[i])
             {
                 let code = codes[byte * codes.len() / expected.len()];
-                panic!("{job:?}: byte {byte}, near source code {code:#x}");
+                panic!("{}: byte {byte}, near source code {code:#x}", case());
             }
             let mut outside = target[..range.start].iter().chain(&target[range.end..]);
-            assert!(outside.all(|&byte| byte == 0xA5), "{job:?} wrote out of bounds");
+            assert!(outside.all(|&byte| byte == 0xA5), "{} wrote out of bounds", case());
             assert!(
                 !counting || losses == expected_losses,
-                "{job:?}: {losses:?}, not {expected_losses:?}"
+                "{}: {losses:?}, not {expected_losses:?}",
+                case()
             );
         }
     }
@@ -164,8 +177,14 @@ fn kernels_serve_every_built_in_format_to_and_from_the_wide_ones() {
     for (element, wide) in built_in().into_iter().flat_map(|e| WIDE.map(|wide| (e, wide))) {
         for cast in casts() {
             let pair = format!("{element:?} and {wide:?} under {cast:?}");
-            assert!(Kernel::select(element, wide, cast, true).is_some(), "{pair}");
-            assert!(Kernel::select(wide, element, cast, true).is_some(), "{pair}");
+            assert!(
+                Kernel::select(element, wide, cast).is_some_and(|kernel| kernel.counts),
+                "{pair}"
+            );
+            assert!(
+                Kernel::select(wide, element, cast).is_some_and(|kernel| kernel.counts),
+                "{pair}"
+            );
         }
     }
 }

@@ -2,21 +2,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::isa;
 use super::lanes::*;
+use super::{Decode, isa};
 use crate::Format;
 use crate::format::IntFormat;
-
-pub(super) trait Decode: Copy {
-    /// The size of one element.
-    const BYTES: usize;
-    /// Whether every NaN comes out as the usual quiet one. Otherwise it has any payload.
-    const USUAL_NAN: bool;
-
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S>;
-}
-
-const QUIET_NAN: i32 = Format::F32.nan_code(false).unwrap() as i32;
 
 /// Loads items of 1 or 2 bytes into the top of each lane, where a sign bit is in place and
 /// spare bits are one shift from gone.
@@ -38,7 +27,7 @@ impl Decode for Single {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         each!(i => load(simd, source, i))
     }
 }
@@ -51,7 +40,7 @@ impl Decode for Tensor32 {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         each!(i => load::<S, Lanes<S>>(simd, source, i) & Format::TF32.code_mask() as i32)
     }
 }
@@ -64,7 +53,7 @@ impl Decode for Brain {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         load_high::<S, 2>(simd, source)
     }
 }
@@ -77,7 +66,7 @@ impl Decode for Half {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         match isa::decode_f16(simd, source) {
             Some(values) => values,
             None => const { SmallFloat::<2>::new(Format::F16) }.decode(simd, source),
@@ -94,7 +83,7 @@ impl Decode for Exponent {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         let codes = load_high::<S, 1>(simd, source);
         each!(i => {
             let field = (codes[i].cast_unsigned() >> 1).cast_signed();
@@ -118,7 +107,7 @@ impl Decode for Double {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         each!(i => {
             let low: S::f64s = load(simd, source, 2 * i);
             let high: S::f64s = load(simd, source, 2 * i + 1);
@@ -146,7 +135,7 @@ impl<const BYTES: usize> Decode for Integer<BYTES> {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         let IntFormat { bits, signed } = self.0;
         let extension = if signed { -1 } else { (1 << bits) - 1 };
         let codes = load_high::<S, BYTES>(simd, source);
@@ -198,7 +187,7 @@ impl<const BYTES: usize> Decode for SmallFloat<BYTES> {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
         let mut codes = load_high::<S, BYTES>(simd, source);
         if self.spare_bits != 0 {
             codes = each!(i => codes[i] << self.spare_bits);
@@ -217,7 +206,7 @@ impl<const BYTES: usize> Decode for SmallFloat<BYTES> {
             return values;
         }
         if self.negative_zero_is_nan {
-            return each!(i => codes[i].simd_eq(F32_SIGN).select(splat(simd, QUIET_NAN), values[i]));
+            return each!(i => codes[i].simd_eq(F32_SIGN).select(splat(simd, F32_QUIET_NAN), values[i]));
         }
         if !fields[0].max(fields[1]).max(fields[2].max(fields[3])).simd_gt(self.largest).any_true()
         {
@@ -225,7 +214,7 @@ impl<const BYTES: usize> Decode for SmallFloat<BYTES> {
         }
         each!(i => {
             let infinite = fields[i].simd_eq(self.infinity);
-            let special = infinite.select(splat(simd, F32_EXPONENT), splat(simd, QUIET_NAN));
+            let special = infinite.select(splat(simd, F32_EXPONENT), splat(simd, F32_QUIET_NAN));
             fields[i].simd_gt(self.largest).select(special | signs[i], values[i])
         })
     }

@@ -3,101 +3,119 @@
 #[cfg(target_arch = "x86_64")]
 use core::arch::x86_64::*;
 
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-#[cfg(target_arch = "x86_64")]
-use fearless_simd::{Level, i32x8, u8x32};
 
-use super::lanes::Block;
-#[cfg(target_arch = "x86_64")]
-use super::lanes::{Lanes, block_len, each};
+use super::lanes::{Block, Lanes};
 
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(super) fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    unsafe {
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
-/// Stores whole vectors into one buffer, around the cache if asked to and able to.
-pub(super) struct Writer {
-    streaming: bool,
-}
-
-impl Writer {
-    #[inline(always)]
-    pub(super) fn new(buffer: &[u8], streaming: bool) -> Self {
-        let aligned = buffer.as_ptr().addr().is_multiple_of(16);
-        Self { streaming: cfg!(target_arch = "x86_64") && streaming && aligned }
-    }
-
-    /// `target` is as long as `vectors`, and lies a whole number of vectors into the buffer.
-    /// Nothing may touch it again until this writer is dropped.
-    #[inline(always)]
-    pub(super) fn write<S: Simd, const N: usize>(&self, vectors: [S::u8s; N], target: &mut [u8]) {
-        let targets = target[..N * S::u8s::LEN].chunks_exact_mut(S::u8s::LEN);
-        if self.streaming {
-            for (vector, target) in vectors.iter().zip(targets) {
-                stream(vector.as_slice(), target);
-            }
-        } else {
-            for (vector, target) in vectors.iter().zip(targets) {
-                vector.store_slice(target);
-            }
-        }
-    }
-}
-
-impl Drop for Writer {
-    #[inline(always)]
-    fn drop(&mut self) {
+/// Evaluates to the value of `$body` if `$simd` is AVX2, and otherwise to that of `$portable`.
+/// The operands are `__m256i` inside `$body`, which is unsafe only in needing AVX2.
+macro_rules! avx2_or {
+    ($simd:ident, |$($operand:ident),*| $body:expr, $portable:expr) => {'chosen: {
         #[cfg(target_arch = "x86_64")]
-        if self.streaming {
-            // SAFETY: SSE is part of x86-64.
-            unsafe { _mm_sfence() };
+        if let Level::Avx2(_) = $simd.level() {
+            $(let $operand: __m256i = bytemuck::pod_read_unaligned($operand.to_bytes().as_slice());)*
+            // SAFETY: the level proves that the CPU has AVX2.
+            let result: __m256i = unsafe { $body };
+            break 'chosen S::u8s::from_slice($simd, bytemuck::bytes_of(&result)).bitcast();
         }
-    }
+        let _ = $simd;
+        break 'chosen $portable;
+    }};
 }
 
-/// Uses 16-byte stores, because that is all the alignment that allocators give.
+// AVX2 packs and unpacks within each half of a vector. The functions below leave the lanes in
+// that order, so that one permutation serves all the packs of a block.
+
+/// Narrows with signed saturation.
 #[inline(always)]
-fn stream(bytes: &[u8], target: &mut [u8]) {
-    #[cfg(target_arch = "x86_64")]
-    for (bytes, target) in bytes.chunks_exact(16).zip(target.chunks_exact_mut(16)) {
-        debug_assert!(target.as_ptr().addr().is_multiple_of(16));
-        // SAFETY: `target` is 16 writable bytes at a multiple of 16 from the start of a buffer
-        // whose alignment `Writer::new` checked, and the writer fences before they are read.
-        unsafe {
-            _mm_stream_si128(target.as_mut_ptr().cast(), bytemuck::pod_read_unaligned(bytes))
-        };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    target.copy_from_slice(bytes);
+pub(super) fn pack_32<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> S::i16s {
+    avx2_or!(simd, |a, b| _mm256_packs_epi32(a, b), a.saturating_narrow(b))
 }
 
-/// Narrows a block of codes below 256.
+/// Narrows non-negative lanes with unsigned saturation.
 #[inline(always)]
-pub(super) fn narrow_to_bytes<S: Simd>(simd: S, codes: Block<S>) -> S::u8s {
-    #[cfg(target_arch = "x86_64")]
-    if let Level::Avx2(avx2) = simd.level() {
-        // AVX2 packs within each half of a vector. One permutation at the end serves all three.
-        let [a, b, c, d]: [__m256i; 4] =
-            each!(i => i32x8::from_slice(avx2, codes[i].as_slice()).into());
-        // SAFETY: the token proves that the CPU has AVX2.
-        let bytes: u8x32<_> = unsafe {
-            let mixed = _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-            _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
-        }
-        .simd_into(avx2);
-        return S::u8s::from_slice(simd, bytes.as_slice());
-    }
-    let _ = simd;
-    let low = codes[0].relaxed_narrow(codes[1]).cast_unsigned();
-    low.relaxed_narrow(codes[2].relaxed_narrow(codes[3]).cast_unsigned())
+pub(super) fn pack_32_unsigned<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> S::i16s {
+    avx2_or!(
+        simd,
+        |a, b| _mm256_packus_epi32(a, b),
+        a.cast_unsigned().saturating_narrow(b.cast_unsigned()).cast_signed()
+    )
+}
+
+/// Narrows with signed saturation.
+#[inline(always)]
+pub(super) fn pack_16<S: Simd>(simd: S, a: S::i16s, b: S::i16s) -> S::i8s {
+    avx2_or!(simd, |a, b| _mm256_packs_epi16(a, b), a.saturating_narrow(b))
+}
+
+/// Narrows non-negative lanes with unsigned saturation.
+#[inline(always)]
+pub(super) fn pack_16_unsigned<S: Simd>(simd: S, a: S::i16s, b: S::i16s) -> S::i8s {
+    avx2_or!(
+        simd,
+        |a, b| _mm256_packus_epi16(a, b),
+        a.cast_unsigned().saturating_narrow(b.cast_unsigned()).cast_signed()
+    )
+}
+
+/// Restores the order of lanes that were packed once.
+#[inline(always)]
+pub(super) fn order_halves<S: Simd>(simd: S, lanes: S::i16s) -> S::u8s {
+    avx2_or!(simd, |lanes| _mm256_permute4x64_epi64::<0b11_01_10_00>(lanes), lanes.to_bytes())
+}
+
+/// Restores the order of lanes that were packed twice.
+#[inline(always)]
+pub(super) fn order_bytes<S: Simd>(simd: S, lanes: S::i8s) -> S::u8s {
+    avx2_or!(
+        simd,
+        |lanes| _mm256_permutevar8x32_epi32(lanes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)),
+        lanes.to_bytes()
+    )
+}
+
+/// Puts bytes into the order that [`join_bytes`] expects.
+#[inline(always)]
+pub(super) fn scatter_bytes<S: Simd>(simd: S, bytes: S::u8s) -> S::u8s {
+    avx2_or!(
+        simd,
+        |bytes| _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)),
+        bytes
+    )
+}
+
+/// Lanes whose top byte comes from `high` and whose next comes from `low`, above two zeros.
+#[inline(always)]
+pub(super) fn join_bytes<S: Simd>(simd: S, low: S::u8s, high: S::u8s) -> Block<S> {
+    let first: S::u16s =
+        avx2_or!(simd, |low, high| _mm256_unpacklo_epi8(low, high), low.zip_low(high).bitcast());
+    let second: S::u16s =
+        avx2_or!(simd, |low, high| _mm256_unpackhi_epi8(low, high), low.zip_high(high).bitcast());
+    let zero = S::u16s::splat(simd, 0);
+    [
+        avx2_or!(
+            simd,
+            |zero, first| _mm256_unpacklo_epi16(zero, first),
+            zero.zip_low(first).bitcast()
+        ),
+        avx2_or!(
+            simd,
+            |zero, first| _mm256_unpackhi_epi16(zero, first),
+            zero.zip_high(first).bitcast()
+        ),
+        avx2_or!(
+            simd,
+            |zero, second| _mm256_unpacklo_epi16(zero, second),
+            zero.zip_low(second).bitcast()
+        ),
+        avx2_or!(
+            simd,
+            |zero, second| _mm256_unpackhi_epi16(zero, second),
+            zero.zip_high(second).bitcast()
+        ),
+    ]
 }
 
 /// Decodes a block of `f16` codes, if the instruction set can.
@@ -106,7 +124,7 @@ pub(super) fn decode_f16<S: Simd>(simd: S, bytes: &[u8]) -> Option<Block<S>> {
     #[cfg(target_arch = "x86_64")]
     if simd.level().as_avx2().is_some() {
         let mut block = [Lanes::<S>::splat(simd, 0); 4];
-        let mut codes = bytes[..2 * block_len::<S>()].chunks_exact(16);
+        let mut codes = bytes[..2 * S::u8s::LEN].chunks_exact(16);
         for vector in &mut block {
             for (values, codes) in vector.as_mut_slice().chunks_exact_mut(8).zip(&mut codes) {
                 // SAFETY: the AVX2 level includes F16C.
@@ -118,4 +136,64 @@ pub(super) fn decode_f16<S: Simd>(simd: S, bytes: &[u8]) -> Option<Block<S>> {
     }
     let _ = (simd, bytes);
     None
+}
+
+/// Asks for as many bytes as `current` has, at the distance that a loop reaches in time.
+#[inline(always)]
+pub(in crate::bulk) fn prefetch_ahead_of(current: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..current.len()).step_by(64) {
+        // SAFETY: a prefetch never faults, whatever the address, and SSE is part of x86-64.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(current.as_ptr().wrapping_add(2048 + line).cast()) };
+    }
+    let _ = current;
+}
+
+/// The alignment that a buffer needs to be written around the cache.
+pub(in crate::bulk) const STREAMING_ALIGNMENT: usize = 64;
+
+/// Stores whole vectors into one buffer, around the cache if asked to and able to.
+pub(super) struct Writer {
+    streaming: bool,
+}
+
+impl Writer {
+    #[inline(always)]
+    pub(super) fn new(buffer: &[u8], streaming: bool) -> Self {
+        Self { streaming: streaming && buffer.as_ptr().addr().is_multiple_of(STREAMING_ALIGNMENT) }
+    }
+
+    /// Stores the `index`th vector of `target`, which lies a whole number of vectors into the buffer.
+    #[inline(always)]
+    pub(super) fn write<S: Simd>(&self, simd: S, vector: S::u8s, target: &mut [u8], index: usize) {
+        let target = &mut target[index * S::u8s::LEN..][..S::u8s::LEN];
+        #[cfg(target_arch = "x86_64")]
+        if self.streaming && simd.level().as_avx2().is_some() {
+            for (bytes, target) in
+                vector.as_slice().chunks_exact(32).zip(target.chunks_exact_mut(32))
+            {
+                debug_assert!(target.as_ptr().addr().is_multiple_of(32));
+                // SAFETY: the CPU has AVX2. `target` is 32 writable bytes at a multiple of 32 into
+                // a buffer whose alignment `new` checked, and `Pass::streaming` promises a fence.
+                unsafe {
+                    _mm256_stream_si256(
+                        target.as_mut_ptr().cast(),
+                        bytemuck::pod_read_unaligned(bytes),
+                    )
+                };
+            }
+            return;
+        }
+        let _ = (simd, self.streaming);
+        vector.store_slice(target);
+    }
+}
+
+/// Orders streaming stores before all later accesses, as ordinary stores are.
+pub(in crate::bulk) fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64.
+    unsafe {
+        _mm_sfence();
+    }
 }

@@ -5,7 +5,6 @@ use fearless_simd::prelude::*;
 /// One native vector of 32-bit lanes: codes, or the bits of `f32` values. The lanes are signed
 /// because every instruction set compares those directly.
 pub(super) type Lanes<S> = <S as Simd>::i32s;
-pub(super) type Mask<S> = <S as Simd>::mask32s;
 
 /// As many elements as one vector has bytes, so that 8-bit codes load and store whole.
 pub(super) type Block<S> = [Lanes<S>; 4];
@@ -20,6 +19,7 @@ pub(super) const F32_MANTISSA: i32 = (1 << F32_MANTISSA_BITS) - 1;
 pub(super) const F32_EXPONENT: i32 = f32::INFINITY.to_bits() as i32;
 pub(super) const F32_MAGNITUDE: i32 = i32::MAX;
 pub(super) const F32_SIGN: i32 = i32::MIN;
+pub(super) const F32_QUIET_NAN: i32 = F32_EXPONENT | 1 << (F32_MANTISSA_BITS - 1);
 
 /// The bits of the `f32` 2^`exponent`, which is normal.
 pub(super) const fn power_of_two(exponent: i32) -> i32 {
@@ -70,6 +70,6 @@ pub(super) fn load<S: Simd, V: Bytes<Bytes = S::u8s>>(simd: S, bytes: &[u8], ind
 }
 
 #[inline(always)]
-pub(super) fn count<S: Simd>(mask: Mask<S>) -> u64 {
+pub(super) fn count<S: Simd>(mask: impl SimdMask<S>) -> u64 {
     mask.to_bitmask().count_ones().into()
 }

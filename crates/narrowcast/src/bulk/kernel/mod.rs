@@ -1,44 +1,63 @@
 //! The SIMD kernels, written once for every instruction set and generic over the format.
 //!
-//! A kernel is one loop over *blocks* of four vectors, made of three parts:
-//!
-//! 1. a [`Decode`] reads codes as `f32` values, exactly;
-//! 2. an [`Encode`] rounds those to the target's codes;
-//! 3. a [`Store`] narrows and writes them.
+//! A kernel is one branch-free loop over *blocks* of four vectors. A [`Decode`] reads codes as
+//! `f32` values, exactly, and an [`Encode`] writes those as the target's codes.
 //!
 //! The common pairs are compiled as one loop. The rest decode into a [`Tile`] and encode from
 //! there, which keeps the number of loops at N + N, not N × N.
 
 mod decode;
-mod edges;
-mod encode;
-mod isa;
+mod finish;
+pub(super) mod isa;
 mod lanes;
+mod minifloat;
+mod narrow;
 mod round;
 mod select;
-mod store;
+mod widen;
+mod width;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use super::Losses;
 use crate::Cast;
-use decode::Decode;
-use encode::{Encode, State};
-use lanes::block_len;
+use isa::Writer;
+use lanes::{Block, block_len};
+use round::Noise;
 pub(super) use select::Kernel;
-use store::Store;
 
-/// How far ahead of the loop to ask for source bytes.
-const PREFETCH_BYTES: usize = 2048;
+trait Decode: Copy {
+    /// The size of one element.
+    const BYTES: usize;
+    /// Whether every NaN comes out as the usual quiet one. Otherwise it has any payload.
+    const USUAL_NAN: bool;
+
+    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S>;
+}
+
+trait Encode: Copy {
+    /// The size of one element.
+    const BYTES: usize;
+
+    fn encode<S: Simd>(&self, simd: S, values: Block<S>, state: &mut State<S>, target: &mut [u8]);
+}
+
+/// What an encoder carries from one block to the next.
+struct State<S: Simd> {
+    noise: Noise<S>,
+    writer: Writer,
+    counting: bool,
+    losses: Losses,
+}
 
 /// Scratch space that stays in the L1 cache.
 #[repr(align(64))]
-pub(super) struct Tile([u8; Self::ELEMENTS * 4]);
+pub(super) struct Tile([u8; Self::BYTES]);
 
 impl Tile {
-    /// How many elements of up to four bytes it holds: a multiple of every block length.
-    pub(super) const ELEMENTS: usize = 1024;
+    /// A whole number of blocks, for elements of any size.
+    pub(super) const BYTES: usize = 4096;
 
     pub(super) fn new() -> Self {
         Self([0; _])
@@ -55,10 +74,12 @@ pub(super) struct Pass {
     pub level: Level,
     /// Its index must not cross a multiple of 2^32 during the run.
     pub cast: Cast,
+    pub counting: bool,
+    /// Whether to write around the cache. Then the caller must [`isa::fence`] afterwards.
     pub streaming: bool,
 }
 
-/// A run over two buffers with the same number of elements, waiting for its three parts.
+/// A run over two buffers with the same number of elements, waiting for its two parts.
 struct Run<'a> {
     pass: Pass,
     source: &'a [u8],
@@ -69,31 +90,32 @@ struct Run<'a> {
 impl Run<'_> {
     /// Converts the whole blocks, and returns how many elements they hold.
     #[inline(never)]
-    fn with<D: Decode, E: Encode, W: Store>(self, decoder: D, encoder: E, store: W) -> usize {
-        dispatch!(self.pass.level, simd => self.convert_blocks(simd, decoder, encoder, store))
+    fn with<D: Decode, E: Encode>(self, decoder: &D, encoder: &E) -> usize {
+        dispatch!(self.pass.level, simd => self.convert_blocks(simd, *decoder, *encoder))
     }
 
     #[inline(always)]
-    fn convert_blocks<S: Simd, D: Decode, E: Encode, W: Store>(
+    fn convert_blocks<S: Simd, D: Decode, E: Encode>(
         self,
         simd: S,
         decoder: D,
         encoder: E,
-        store: W,
     ) -> usize {
+        let Self { pass, source, target, losses } = self;
         let len = block_len::<S>();
-        let mut state = State::new(simd, self.pass.cast);
-        let writer = isa::Writer::new(self.target, self.pass.streaming);
-        let sources = self.source.chunks_exact(len * D::BYTES);
+        let mut state = State {
+            noise: Noise::new(simd, pass.cast),
+            writer: Writer::new(target, pass.streaming),
+            counting: pass.counting,
+            losses: *losses,
+        };
+        let sources = source.chunks_exact(len * D::BYTES);
         let done = sources.len() * len;
-        for (source, target) in sources.zip(self.target.chunks_exact_mut(len * W::BYTES)) {
-            for line in (0..len * D::BYTES).step_by(64) {
-                isa::prefetch(source.as_ptr().wrapping_add(PREFETCH_BYTES + line));
-            }
-            let codes = encoder.encode(simd, decoder.decode(simd, source), &mut state);
-            store.store(simd, codes, target, &writer);
+        for (source, target) in sources.zip(target.chunks_exact_mut(len * E::BYTES)) {
+            isa::prefetch_ahead_of(source);
+            encoder.encode(simd, decoder.decode(simd, source), &mut state, target);
         }
-        *self.losses += state.losses();
+        *losses = state.losses;
         done
     }
 }

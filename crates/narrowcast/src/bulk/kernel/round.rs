@@ -1,35 +1,12 @@
 //! Rounds vectors of `f32` magnitudes to a target's magnitudes.
 //!
-//! Only finite values up to one step past the target's largest come out right. Other lanes hold
-//! garbage, which [`Edges`](super::edges::Edges) replaces.
+//! Any value past the target's range comes out above its largest magnitude, and NaN as garbage.
 
 use fearless_simd::prelude::*;
 
 use super::lanes::*;
 use crate::format::noise::{self, Key};
 use crate::{Cast, Format, Rounding};
-
-/// A rounding mode, which a kernel knows either when it is compiled or when it runs.
-pub(super) trait Mode: Copy {
-    fn get(self) -> Rounding;
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct TiesToEven;
-
-impl Mode for TiesToEven {
-    #[inline(always)]
-    fn get(self) -> Rounding {
-        Rounding::TiesToEven
-    }
-}
-
-impl Mode for Rounding {
-    #[inline(always)]
-    fn get(self) -> Rounding {
-        self
-    }
-}
 
 /// [`noise::sample`] for consecutive indices.
 pub(super) struct Noise<S: Simd> {
@@ -87,15 +64,21 @@ fn rounds_away<S: Simd>(values: Lanes<S>, mode: Rounding) -> Lanes<S> {
 pub(super) struct Anchored {
     smallest_normal: i32,
     dropped_bits: u32,
+    /// The bits of a value that is out of range, but still has an anchor.
+    ceiling: i32,
 }
 
 impl Anchored {
     /// The integers up to 2^17 are the subnormals and first binade of this grid.
-    pub(super) const INTEGERS: Self = Self::new(16, 16);
+    pub(super) const INTEGERS: Self = Self::new(16, 16, 16);
 
-    const fn new(min_exponent: i32, mantissa_bits: u32) -> Self {
+    const fn new(min_exponent: i32, max_exponent: i32, mantissa_bits: u32) -> Self {
         let dropped_bits = F32_MANTISSA_BITS - mantissa_bits;
-        Self { smallest_normal: power_of_two(min_exponent), dropped_bits }
+        Self {
+            smallest_normal: power_of_two(min_exponent),
+            dropped_bits,
+            ceiling: power_of_two(max_exponent + 1),
+        }
     }
 
     /// Whether every anchor and every stochastic threshold for `format` is a normal `f32`. The
@@ -108,7 +91,7 @@ impl Anchored {
     }
 
     pub(super) const fn of(format: Format) -> Self {
-        Self::new(format.min_exponent(), format.mantissa_bits())
+        Self::new(format.min_exponent(), format.max_exponent(), format.mantissa_bits())
     }
 
     #[inline(always)]
@@ -148,6 +131,7 @@ impl Grid for Anchored {
         mode: Rounding,
         noise: &mut Noise<S>,
     ) -> Block<S> {
+        let magnitudes = each!(i => magnitudes[i].min(self.ceiling));
         let anchors = each!(i => self.anchor::<S>(magnitudes[i]));
         let sums = match mode {
             Rounding::TiesToEven => each!(i => add::<S>(anchors[i], magnitudes[i])),

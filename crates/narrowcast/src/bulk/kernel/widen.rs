@@ -1,0 +1,62 @@
+//! Encodes `f32` values as `f32` or `f64`, where nothing rounds.
+
+use fearless_simd::prelude::*;
+
+use super::lanes::*;
+use super::{Encode, State};
+use crate::format::Loss;
+
+/// Leaves the values as they are, NaN payloads included.
+#[derive(Clone, Copy)]
+pub(super) struct Unchanged;
+
+impl Encode for Unchanged {
+    const BYTES: usize = 4;
+
+    #[inline(always)]
+    fn encode<S: Simd>(&self, simd: S, values: Block<S>, state: &mut State<S>, target: &mut [u8]) {
+        each!(i => state.writer.write(simd, values[i].to_bytes(), target, i));
+    }
+}
+
+/// Gives NaN and infinity their codes, in elements of `BYTES` bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Widen<const BYTES: usize> {
+    /// Only for `f32`.
+    pub saturate: bool,
+}
+
+impl<const BYTES: usize> Encode for Widen<BYTES> {
+    const BYTES: usize = BYTES;
+
+    #[inline(always)]
+    fn encode<S: Simd>(
+        &self,
+        simd: S,
+        mut values: Block<S>,
+        state: &mut State<S>,
+        target: &mut [u8],
+    ) {
+        let magnitudes = each!(i => values[i] & F32_MAGNITUDE);
+        let [a, b, c, d] = magnitudes;
+        if a.max(b).max(c.max(d)).simd_gt(F32_EXPONENT - 1).any_true() {
+            values = each!(i => {
+                let nan = magnitudes[i].simd_gt(F32_EXPONENT);
+                let clamped = magnitudes[i].simd_eq(if self.saturate { F32_EXPONENT } else { -1 });
+                if state.counting {
+                    state.losses.record(Loss::Nan, count(nan));
+                    state.losses.record(Loss::Overflow, count(clamped));
+                }
+                nan.select(values[i] & F32_SIGN | F32_QUIET_NAN, values[i] + clamped.to_vector())
+            });
+        }
+        if BYTES == 4 {
+            return Unchanged.encode(simd, values, state, target);
+        }
+        each!(i => {
+            let (low, high) = floats::<S>(values[i]).widen();
+            state.writer.write(simd, low.to_bytes(), target, 2 * i);
+            state.writer.write(simd, high.to_bytes(), target, 2 * i + 1);
+        });
+    }
+}
