@@ -1,0 +1,105 @@
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job stopped. Its `Display` names the file, the tensor and the cause, and on a second
+/// line the fix.
+#[derive(Debug)]
+pub struct Error {
+    kind: Kind,
+    cause: String,
+    fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Failure,
+    Usage,
+    Interrupted,
+}
+
+impl Error {
+    fn new(kind: Kind, cause: impl Display) -> Self {
+        Self { kind, cause: cause.to_string(), fix: None }
+    }
+
+    pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
+        Self::new(Kind::Failure, format_args!("{}: {cause}", path.display()))
+    }
+
+    pub(crate) fn in_tensor(path: &Path, tensor: &str, cause: impl Display) -> Self {
+        Self::in_file(path, format_args!("tensor '{tensor}': {cause}"))
+    }
+
+    /// For `map_err`. `verb` is what could not be done to `path`.
+    pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Self + Copy + 'a {
+        move |error| {
+            let failure = Self::in_file(path, format_args!("cannot {verb} it: {error}"));
+            match error.kind() {
+                io::ErrorKind::StorageFull
+                | io::ErrorKind::QuotaExceeded
+                | io::ErrorKind::FileTooLarge => {
+                    failure.fix("Free some space, or write to another disk.")
+                }
+                io::ErrorKind::NotFound => failure.fix("Check the path."),
+                _ => failure,
+            }
+        }
+    }
+
+    pub(crate) fn usage(cause: impl Display) -> Self {
+        Self::new(Kind::Usage, cause)
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self::new(Kind::Interrupted, "interrupted; nothing was written")
+    }
+
+    pub(crate) fn fix(self, fix: impl Display) -> Self {
+        Self { fix: Some(fix.to_string()), ..self }
+    }
+
+    /// Whether the options are at fault, whatever the files hold.
+    pub fn is_usage(&self) -> bool {
+        self.kind == Kind::Usage
+    }
+
+    /// Whether the job stopped because its [`Control`](crate::Control) asked it to.
+    pub fn is_interrupted(&self) -> bool {
+        self.kind == Kind::Interrupted
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(abridged(&self.cause).as_ref()))?;
+        self.fix.iter().try_for_each(|fix| write!(f, "\n{}", printable(abridged(fix).as_ref())))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A message can quote a name from a file, and that can be megabytes long.
+fn abridged(text: &str) -> Cow<'_, str> {
+    const END: usize = 600;
+    if text.len() <= 2 * END {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(END), text.ceil_char_boundary(text.len() - END));
+    format!("{}…{}", &text[..head], &text[tail..]).into()
+}
+
+/// Escapes what could steer a terminal, so that a name read from a file is safe to print.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}

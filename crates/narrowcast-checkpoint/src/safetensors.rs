@@ -1,0 +1,207 @@
+//! Reads and writes the header of a safetensors file.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+use indexmap::IndexMap;
+use narrowcast::{Element, System, TypeNames};
+use safetensors::Dtype;
+use serde::de::{self, MapAccess, Visitor};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::{Error, Result};
+use crate::source::{DOWNLOAD_AGAIN, SourceFile, explain_impostor};
+use crate::tensor::{Tensor, TensorInfo};
+use crate::{MAX_HEADER_BYTES, MAX_RANK};
+
+const METADATA_KEY: &str = "__metadata__";
+const LENGTH_BYTES: u64 = 8;
+
+pub(crate) type Metadata = IndexMap<String, String>;
+
+pub(crate) struct Header {
+    pub metadata: Option<Metadata>,
+    /// In the order of their data.
+    pub tensors: Vec<Tensor>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Entry<D, S> {
+    dtype: D,
+    shape: S,
+    data_offsets: (u64, u64),
+}
+
+/// Checks every size against the file's length before it allocates for it.
+pub(crate) fn read_header(file: &Arc<SourceFile>) -> Result<Header> {
+    let path = &file.path;
+    let damaged = |cause: String| Error::in_file(path, cause).fix(DOWNLOAD_AGAIN);
+    let opened = file.open()?;
+    let start = opened.read_vec(0, file.len.min(256) as usize)?;
+    let length = start.first_chunk().map(|&bytes| u64::from_le_bytes(bytes));
+    let opens_an_object = start
+        .get(LENGTH_BYTES as usize..)
+        .is_some_and(|json| json.trim_ascii_start().starts_with(b"{"));
+    let length = match length {
+        Some(length @ ..=MAX_HEADER_BYTES) if opens_an_object => length,
+        _ => {
+            return Err(explain_impostor(path, &start).unwrap_or_else(|| match length {
+                Some(length) if opens_an_object => damaged(format!(
+                    "its header claims {length} bytes, and the limit is {MAX_HEADER_BYTES}"
+                )),
+                _ => damaged("it does not start with a safetensors header".into()),
+            }));
+        }
+    };
+    let data_start = LENGTH_BYTES + length;
+    if data_start > file.len {
+        return Err(damaged(format!(
+            "it is cut short: its {} bytes end inside the header",
+            file.len
+        )));
+    }
+
+    let json = opened.read_vec(LENGTH_BYTES, length as usize)?;
+    let mut parser = serde_json::Deserializer::from_slice(&json);
+    let parsed = parser
+        .deserialize_map(HeaderVisitor { file })
+        .and_then(|header| parser.end().map(|()| header));
+    let mut header =
+        parsed.map_err(|error| damaged(format!("its header is malformed: {error}")))?;
+    drop(json);
+
+    header.tensors.sort_by_key(|tensor| (tensor.offset, tensor.bytes()));
+    let mut names = HashSet::with_capacity(header.tensors.len());
+    let mut end = 0;
+    for tensor in &header.tensors {
+        if !names.insert(tensor.name()) {
+            return Err(tensor.error("the header lists it twice").fix(DOWNLOAD_AGAIN));
+        }
+        if tensor.offset != end {
+            let cause = format!(
+                "its data starts at {}, but the data before it ends at {end}",
+                tensor.offset
+            );
+            return Err(tensor.error(cause).fix(DOWNLOAD_AGAIN));
+        }
+        end += tensor.bytes();
+    }
+    let (expected, actual) = (end.saturating_add(data_start), file.len);
+    if expected != actual {
+        let fault =
+            if actual < expected { "it is cut short" } else { "it has bytes past its last tensor" };
+        return Err(damaged(format!(
+            "{fault}: its header describes {expected} bytes, and it has {actual}"
+        )));
+    }
+    header.tensors.iter_mut().for_each(|tensor| tensor.offset += data_start);
+    Ok(header)
+}
+
+/// Builds each tensor as it is read. The `safetensors` crate's own reader holds the header
+/// several times over, and loses the order of the metadata.
+struct HeaderVisitor<'a> {
+    file: &'a Arc<SourceFile>,
+}
+
+impl<'de> Visitor<'de> for HeaderVisitor<'_> {
+    type Value = Header;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object of tensors")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Header, A::Error> {
+        let mut header = Header { metadata: None, tensors: Vec::new() };
+        while let Some(name) = map.next_key::<Arc<str>>()? {
+            if &*name == METADATA_KEY {
+                if header.metadata.is_some() {
+                    return Err(de::Error::duplicate_field(METADATA_KEY));
+                }
+                header.metadata = map.next_value()?;
+                continue;
+            }
+            let fault = |cause: &dyn fmt::Display| {
+                de::Error::custom(format_args!("tensor '{name}': {cause}"))
+            };
+            let entry: Entry<Dtype, ArrayVec<u64, MAX_RANK>> =
+                map.next_value().map_err(|error| fault(&error))?;
+            let dtype = TypeNames::find(System::Safetensors, &entry.dtype.to_string())
+                .ok_or_else(|| fault(&format_args!("{} is not supported", entry.dtype)))?;
+            let info = TensorInfo {
+                name: name.clone(),
+                dtype,
+                shape: entry.shape[..].into(),
+                packed: true,
+            };
+            let (start, end) = entry.data_offsets;
+            if info.count() == u64::MAX || info.bytes() == u64::MAX {
+                return Err(fault(&"its shape overflows"));
+            }
+            if !info.fills_whole_bytes() || end.checked_sub(start) != Some(info.bytes()) {
+                let (shape, dtype) = (info.shape(), entry.dtype);
+                return Err(fault(&format_args!(
+                    "{dtype} of shape {shape:?} does not fill bytes {start} to {end}"
+                )));
+            }
+            header.tensors.push(Tensor {
+                info,
+                file: self.file.clone(),
+                offset: start,
+                big_endian: false,
+            });
+        }
+        Ok(header)
+    }
+}
+
+/// The dtype under which a file holds `dtype`.
+pub(crate) fn stored_name(dtype: &TypeNames) -> Option<&'static str> {
+    match dtype.element() {
+        Some(Element::TF32) => Some("F32"),
+        _ => dtype.name_in(System::Safetensors),
+    }
+}
+
+/// Everything before the data, and where in the file each tensor's data starts.
+///
+/// The widest types come first, so that every tensor is aligned.
+pub(crate) fn write_header(
+    metadata: Option<&Metadata>,
+    tensors: &[&TensorInfo],
+) -> (Vec<u8>, Vec<u64>) {
+    let mut order: Vec<usize> = (0..tensors.len()).collect();
+    order.sort_by_key(|&i| std::cmp::Reverse(tensors[i].bytes_of(1)));
+
+    let mut offsets = vec![0; tensors.len()];
+    let mut header = vec![0; LENGTH_BYTES as usize];
+    let mut write = || {
+        let mut serializer = serde_json::Serializer::new(&mut header);
+        let mut map = serializer.serialize_map(None)?;
+        if let Some(metadata) = metadata {
+            map.serialize_entry(METADATA_KEY, metadata)?;
+        }
+        let mut end = 0;
+        for &i in &order {
+            let (tensor, start) = (tensors[i], end);
+            (offsets[i], end) = (start, start + tensor.bytes());
+            let entry = Entry {
+                dtype: stored_name(tensor.dtype),
+                shape: tensor.shape(),
+                data_offsets: (start, end),
+            };
+            map.serialize_entry(tensor.name(), &entry)?;
+        }
+        map.end()
+    };
+    write().expect("writing JSON to memory cannot fail");
+
+    header.resize(header.len().next_multiple_of(8), b' ');
+    let data_start = header.len() as u64;
+    header[..LENGTH_BYTES as usize].copy_from_slice(&(data_start - LENGTH_BYTES).to_le_bytes());
+    offsets.iter_mut().for_each(|offset| *offset += data_start);
+    (header, offsets)
+}

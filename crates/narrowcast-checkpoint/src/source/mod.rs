@@ -1,0 +1,93 @@
+//! Opens what a command reads: a file, or a model's folder.
+
+mod file;
+mod folder;
+mod impostor;
+mod index;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use narrowcast::Element;
+
+pub(crate) use file::{Reader, SourceFile};
+pub(crate) use folder::{CONFIG, Folder, has_extension};
+pub(crate) use impostor::{DOWNLOAD_AGAIN, explain_impostor};
+
+use crate::error::{Error, Result};
+use crate::npy;
+use crate::safetensors::{self, Metadata};
+use crate::tensor::Tensor;
+
+/// One file of tensors.
+pub(crate) struct Shard {
+    /// Its path within the folder; empty for a lone file.
+    pub name: PathBuf,
+    pub file: Arc<SourceFile>,
+    pub metadata: Option<Metadata>,
+    pub tensors: Vec<Tensor>,
+}
+
+impl Shard {
+    fn read(path: &Path, name: PathBuf) -> Result<Self> {
+        let file = Arc::new(SourceFile::new(path)?);
+        let safetensors::Header { metadata, tensors } = safetensors::read_header(&file)?;
+        Ok(Self { name, file, metadata, tensors })
+    }
+}
+
+pub(crate) enum Container {
+    Safetensors,
+    Npy { fortran_order: bool },
+    Folder(Box<Folder>),
+}
+
+/// The headers of a checkpoint.
+pub(crate) struct Checkpoint {
+    pub path: PathBuf,
+    pub container: Container,
+    pub shards: Vec<Shard>,
+}
+
+impl Checkpoint {
+    /// `codes` is the type of the codes in a `.npy` file.
+    pub(crate) fn open(path: &Path, codes: Option<Element>) -> Result<Self> {
+        let (container, shards) = if path.is_dir() || has_extension(path, "json") {
+            let (folder, shards) = Folder::open(path)?;
+            (Container::Folder(Box::new(folder)), shards)
+        } else if is_npy(path)? {
+            let file = Arc::new(SourceFile::new(path)?);
+            let npy::Array { tensor, fortran_order } = npy::read_header(&file, codes)?;
+            let shard = Shard { name: PathBuf::new(), file, metadata: None, tensors: vec![tensor] };
+            (Container::Npy { fortran_order }, vec![shard])
+        } else {
+            (Container::Safetensors, vec![Shard::read(path, PathBuf::new())?])
+        };
+        if codes.is_some() && !matches!(container, Container::Npy { .. }) {
+            return Err(Error::usage(
+                "--from is for .npy files; safetensors records each tensor's type",
+            ));
+        }
+        Ok(Self { path: path.into(), container, shards })
+    }
+
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.shards.iter().flat_map(|shard| &shard.tensors)
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Folder> {
+        match &self.container {
+            Container::Folder(folder) => Some(folder),
+            _ => None,
+        }
+    }
+}
+
+/// A file in a download cache has no extension, so its first bytes decide.
+fn is_npy(path: &Path) -> Result<bool> {
+    if has_extension(path, "npy") || has_extension(path, "safetensors") {
+        return Ok(has_extension(path, "npy"));
+    }
+    let file = SourceFile::new(path)?;
+    Ok(file.open()?.read_vec(0, npy::MAGIC.len().min(file.len as usize))? == npy::MAGIC)
+}

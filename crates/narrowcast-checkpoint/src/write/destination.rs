@@ -1,0 +1,232 @@
+//! Decides whether the output may be written where it was asked for.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use same_file::Handle;
+use walkdir::WalkDir;
+
+use crate::error::{Error, Result};
+use crate::source::{Checkpoint, Container, has_extension};
+
+/// Where a job writes. It is of the same kind as the input: a file for a file, and a folder for
+/// a folder. For an index it is a folder, or the index's path in one.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub(super) path: PathBuf,
+    force: bool,
+}
+
+impl Output {
+    /// A path where nothing exists yet.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), force: false }
+    }
+
+    /// Allows replacing a file, or a folder that holds nothing but a model's files.
+    #[must_use]
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+}
+
+pub(super) struct Destination {
+    /// As the user wrote it.
+    shown: PathBuf,
+    /// Absolute, with links resolved.
+    path: PathBuf,
+    pub is_folder: bool,
+    /// Whether something is there that may be replaced.
+    pub replaces: bool,
+    force: bool,
+    index_name: Option<OsString>,
+    /// The files that a folder will get.
+    names: HashSet<PathBuf>,
+}
+
+impl Destination {
+    pub(super) fn new(Output { path, force }: &Output, input: &Checkpoint) -> Result<Self> {
+        let (kind, extension) = match input.container {
+            Container::Safetensors => ("a .safetensors file", "safetensors"),
+            Container::Npy { .. } => ("a .npy file", "npy"),
+            Container::Folder(_) if input.path.is_dir() => ("a folder", ""),
+            Container::Folder(_) => ("a folder or an index", "json"),
+        };
+        let is_folder = input.folder().is_some();
+        let ends_like_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        let names_another_kind = ["safetensors", "npy", "json"]
+            .iter()
+            .any(|&e| e != extension && has_extension(path, e));
+        if path.as_os_str().is_empty() || names_another_kind || !is_folder && ends_like_a_folder {
+            return Err(Error::usage(format_args!(
+                "'{}': the output must be {kind}, like the input",
+                path.display()
+            )));
+        }
+
+        let index_name =
+            path.file_name().filter(|_| has_extension(path, "json")).map(OsStr::to_owned);
+        let shown = if index_name.is_some() { path.with_file_name(".") } else { path.clone() };
+        let shown: PathBuf = shown.components().collect();
+        let path = resolve(&shown).map_err(Error::io("write", &shown))?;
+        Ok(Self {
+            shown,
+            path,
+            is_folder,
+            replaces: false,
+            force: *force,
+            index_name,
+            names: HashSet::new(),
+        })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The name that the user gave the output's index.
+    pub(super) fn index_name(&self) -> Option<&OsStr> {
+        self.index_name.as_deref()
+    }
+
+    /// For messages about the output's file `name`, which is empty for the output itself.
+    pub(super) fn shown_path(&self, name: &Path) -> PathBuf {
+        self.shown.components().chain(name.components()).collect()
+    }
+
+    /// `sources` are all that the job reads, and `names` all that it writes.
+    pub(super) fn check(&mut self, sources: &[PathBuf], names: HashSet<PathBuf>) -> Result<()> {
+        self.names = names;
+        let Ok(existing) = fs::symlink_metadata(&self.path) else { return Ok(()) };
+        if !existing.is_file() && !existing.is_dir() {
+            return Err(self.refuse("it is neither a regular file nor a folder"));
+        }
+        self.check_apart_from(sources)?;
+        if existing.is_dir() != self.is_folder {
+            let (is, must) = if self.is_folder { ("file", "folder") } else { ("folder", "file") };
+            return Err(self.refuse(&format!(
+                "it is a {is}, and the output must be a {must}, like the input"
+            )));
+        }
+        // The user named an index that does not exist, so its empty folder is no obstacle.
+        let awaits_index = self.index_name.is_some()
+            && fs::read_dir(&self.path).is_ok_and(|mut d| d.next().is_none());
+        if !self.force && !awaits_index {
+            return Err(self.already_exists());
+        }
+        self.replaces = true;
+        self.check_holds_only_a_model()
+    }
+
+    pub(super) fn already_exists(&self) -> Error {
+        Error::in_file(&self.shown, "it already exists")
+            .fix("Add --force to replace it, or choose another path.")
+    }
+
+    fn refuse(&self, cause: &str) -> Error {
+        Error::in_file(&self.shown, cause).fix("Choose another path for the output.")
+    }
+
+    /// Compares identities, not paths, so that hard links and mounts count too.
+    fn check_apart_from(&self, sources: &[PathBuf]) -> Result<()> {
+        let output = Handle::from_path(&self.path).map_err(Error::io("read", &self.shown))?;
+        let mut places = HashSet::new();
+        for source in sources {
+            // A link inside the output would vanish with it, wherever the link points.
+            let absolute = std::path::absolute(source).map_err(Error::io("read", source))?;
+            let holders = absolute.ancestors().take_while(|path| !path.ends_with(".."));
+            for real in holders.filter_map(|path| path.canonicalize().ok()) {
+                places.extend(real.ancestors().map(Path::to_owned));
+            }
+            places.extend(
+                source.canonicalize().iter().flat_map(|real| real.ancestors()).map(Path::to_owned),
+            );
+        }
+        if places.iter().any(|place| Handle::from_path(place).is_ok_and(|place| place == output)) {
+            return Err(self.refuse("it is the input, or contains it"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_holds_only_a_model(&self) -> Result<()> {
+        if !self.is_folder || !self.path.exists() {
+            return Ok(());
+        }
+        let (mut first, mut has_weights) = (None, false);
+        let mut stranger = None;
+        for entry in WalkDir::new(&self.path).min_depth(1).sort_by_file_name() {
+            let entry = entry.map_err(|error| Error::io("read", &self.shown)(error.into()))?;
+            let name = entry.path().strip_prefix(&self.path).unwrap_or(entry.path()).to_owned();
+            let expected = match entry.file_type().is_dir() {
+                true => self.names.iter().any(|file| file.starts_with(&name)),
+                false => self.names.contains(&name) || is_model_file(&name),
+            };
+            if !expected {
+                stranger = Some(name);
+                break;
+            }
+            has_weights |= has_extension(&name, "safetensors");
+            first.get_or_insert(name);
+        }
+        // A README or a config.json alone does not make a model.
+        match stranger.or(first.filter(|_| !has_weights)) {
+            Some(name) => {
+                let cause = format!(
+                    "--force replaces only a model's folder, and this holds '{}'",
+                    name.display()
+                );
+                Err(Error::in_file(&self.shown, cause)
+                    .fix("Remove the folder yourself, or choose another path."))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_model_file(name: &Path) -> bool {
+    const STARTS: [&str; 7] = [
+        "tokenizer.",
+        "vocab.",
+        "chat_template.",
+        "license",
+        "pytorch_model",
+        "spiece.",
+        "sentencepiece.",
+    ];
+    const ENDS: [&str; 4] = [".safetensors", ".index.json", "_config.json", ".tiktoken"];
+    const WHOLE: [&str; 6] = [
+        "config.json",
+        "merges.txt",
+        "special_tokens_map.json",
+        "added_tokens.json",
+        "readme.md",
+        ".gitattributes",
+    ];
+    let name = name.to_string_lossy().to_ascii_lowercase();
+    STARTS.iter().any(|start| name.starts_with(start))
+        || ENDS.iter().any(|end| name.ends_with(end))
+        || WHOLE.contains(&&*name)
+}
+
+/// Like `canonicalize`, for a path whose last parts need not exist.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+        }
+        match resolved.canonicalize() {
+            Ok(real) => resolved = real,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) if resolved.has_root() => return Err(error),
+            // A Windows drive prefix is no path until its root follows.
+            Err(_) => {}
+        }
+    }
+    Ok(resolved)
+}

@@ -1,0 +1,15 @@
+//! Writes a checkpoint: plan, execute, then move into place.
+
+mod destination;
+mod draft;
+mod plan;
+mod report;
+mod staging;
+mod step;
+
+pub use destination::Output;
+pub use plan::Plan;
+pub use report::{Action, Outcome, Report, TensorReport};
+
+pub(crate) use draft::{Draft, Entry};
+pub(crate) use step::{Sink, Step};

@@ -1,0 +1,102 @@
+//! Makes the output appear whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use super::destination::Destination;
+use crate::error::{Error, Result};
+
+/// A hidden folder on the destination's file system. Dropping it removes all that it holds.
+pub(super) struct Staging<'a> {
+    destination: &'a Destination,
+    folder: TempDir,
+}
+
+impl<'a> Staging<'a> {
+    pub(super) fn new(destination: &'a Destination) -> Result<Self> {
+        let path = destination.path();
+        let parent = path.ancestors().skip(1).find(|parent| parent.exists()).unwrap_or(path);
+        let folder = tempfile::Builder::new().prefix(".narrowcast-").tempdir_in(parent);
+        // The library's message names the random path, which means nothing to a user.
+        let folder = folder.map_err(|error| {
+            Error::io("write", &destination.shown_path(Path::new("")))(error.kind().into())
+        })?;
+        Ok(Self { destination, folder })
+    }
+
+    /// The output lies inside the private folder, so that it gets ordinary permissions.
+    fn staged(&self) -> PathBuf {
+        self.folder.path().join("new")
+    }
+
+    /// `name` is a path within the output folder, or empty for a lone file.
+    pub(super) fn create(&self, name: &Path) -> io::Result<File> {
+        let path: PathBuf = self.staged().components().chain(name.components()).collect();
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        File::create_new(path)
+    }
+
+    pub(super) fn commit(self) -> Result<()> {
+        let destination = self.destination;
+        if destination.replaces {
+            // The job took time, and someone may have put a file there meanwhile.
+            destination.check_holds_only_a_model()?;
+        }
+        self.move_into_place().map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty => destination.already_exists(),
+            _ => Error::io("write", &destination.shown_path(Path::new("")))(error),
+        })
+    }
+
+    fn move_into_place(&self) -> io::Result<()> {
+        let (staged, path) = (self.staged(), self.destination.path());
+        let folders =
+            WalkDir::new(&staged).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+        folders.for_each(|folder| sync_folder(folder.path()));
+        let parent = path.parent().unwrap_or(path);
+        fs::create_dir_all(parent)?;
+
+        let replaces = self.destination.replaces && path.exists();
+        if replaces && !self.destination.is_folder {
+            fs::rename(&staged, path)?;
+        } else if let Some(result) = rename_atomically(&staged, path, replaces) {
+            result?;
+        } else if replaces {
+            let old = self.folder.path().join("old");
+            fs::rename(path, &old)?;
+            fs::rename(&staged, path).inspect_err(|_| drop(fs::rename(&old, path)))?;
+        } else if path.exists() {
+            return Err(ErrorKind::AlreadyExists.into());
+        } else {
+            fs::rename(&staged, path)?;
+        }
+        sync_folder(parent);
+        Ok(())
+    }
+}
+
+/// Makes a folder's entries durable, on the systems that allow it.
+fn sync_folder(path: &Path) {
+    let _ = File::open(path).and_then(|folder| folder.sync_all());
+}
+
+/// Swaps the two paths, or else renames without replacing. `None` if the system cannot.
+#[cfg(any(target_os = "linux", target_vendor = "apple"))]
+fn rename_atomically(from: &Path, to: &Path, swap: bool) -> Option<io::Result<()>> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use rustix::io::Errno;
+    let flags = if swap { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+    match renameat_with(CWD, from, CWD, to, flags) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => None,
+        result => Some(result.map_err(Into::into)),
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+fn rename_atomically(_: &Path, _: &Path, _: bool) -> Option<io::Result<()>> {
+    None
+}

@@ -1,0 +1,109 @@
+//! What the writing verbs share: their flags, the progress bar, signals and the summary.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use narrowcast_checkpoint::{Control, Error, Output, Plan, Report};
+use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::failure::Failure;
+use crate::print::{self, Printer};
+use crate::summary;
+
+#[derive(clap::Args)]
+pub(crate) struct Job {
+    /// A .safetensors file, a model's folder, its index file, or (for cast) a .npy file
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// Where to write the result, which is of the same kind
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// Leave the tensors whose whole name matches as they are, as in '*norm*' (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub keep: Vec<String>,
+    /// Use this many threads [default: one per core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Print the plan, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Replace OUT if it exists
+    #[arg(long)]
+    force: bool,
+    /// Print no progress bar, notes or summary
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    dry_run: bool,
+    seconds: f64,
+    #[serde(flatten)]
+    report: &'a Report,
+}
+
+impl Job {
+    pub(crate) fn run(
+        &self,
+        printer: &mut Printer,
+        plan: impl FnOnce(&PathBuf, Output) -> Result<Plan, Error>,
+    ) -> Result<(), Failure> {
+        let start = Instant::now();
+        let plan = plan(&self.input, Output::new(&self.output).force(self.force))?;
+        if !self.quiet {
+            plan.report().notes.iter().for_each(|note| print::note(note));
+        }
+        let executed;
+        let report = if self.dry_run {
+            plan.report()
+        } else {
+            executed =
+                plan.execute(&control(self.threads, self.quiet).stop_flag(stop_on_signals()))?;
+            &executed
+        };
+
+        let seconds = start.elapsed().as_secs_f64();
+        if printer.json {
+            printer.json(&Json { dry_run: self.dry_run, seconds, report });
+        } else if self.dry_run {
+            summary::plan(printer, report);
+        } else if !self.quiet {
+            summary::result(printer, report, seconds);
+        }
+        Ok(())
+    }
+}
+
+/// The bar shows on a terminal only, and vanishes when the control is dropped.
+pub(crate) fn control(threads: Option<NonZeroUsize>, quiet: bool) -> Control {
+    let control = Control::new().threads(threads);
+    if quiet {
+        return control;
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left")
+        .expect("a valid template");
+    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    control.progress(move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    })
+}
+
+/// Turns the signals that would end the process into a flag, so that the job can clean up.
+fn stop_on_signals() -> Arc<AtomicBool> {
+    // Without a handler the signal ends the process, which is still safe for the output.
+    let register = |signal, flag| drop(signal_hook::flag::register(signal, flag));
+    let stop = Arc::new(AtomicBool::new(false));
+    register(SIGINT, stop.clone());
+    register(SIGTERM, stop.clone());
+    // Once this is handled, a write past the file size limit fails as on a full disk.
+    #[cfg(unix)]
+    register(signal_hook::consts::SIGXFSZ, Arc::default());
+    stop
+}

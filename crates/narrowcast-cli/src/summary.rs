@@ -1,0 +1,79 @@
+//! A job's plan and its result, for people.
+
+use narrowcast_checkpoint::{Action, Report, TensorReport, printable};
+
+use crate::print::{BOLD, Count, Printer, decibels, size};
+
+const WORST_SHOWN: usize = 5;
+
+pub(crate) fn plan(printer: &mut Printer, report: &Report) {
+    let row = |tensor: &TensorReport| {
+        let source = &tensor.source;
+        let becomes = match (tensor.action, tensor.outputs.first()) {
+            (Action::Copy, _) => "unchanged",
+            (_, Some(output)) => output.dtype().name(),
+            (_, None) => "dropped",
+        };
+        let shape = format!("{:?}", source.shape());
+        [source.name(), &shape, source.dtype().name(), becomes, tensor.reason].map(String::from)
+    };
+    printer.table(["Tensor", "Shape", "Type", "Becomes", "Reason"], report.tensors.iter().map(row));
+    printer.line("");
+    overview(printer, report, "Would write");
+}
+
+pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
+    overview(printer, report, "Wrote");
+    let total = report.outcome.unwrap_or_default();
+    field(printer, "Time", format_args!("{seconds:.2} s"));
+    let left_out = match total.accuracy.non_finite() {
+        0 => String::new(),
+        count => format!(
+            ", apart from {} that became or stopped being infinite or NaN",
+            Count(count, "value")
+        ),
+    };
+    field(printer, "SQNR", format_args!("{}{left_out}", decibels(total.accuracy.sqnr_db())));
+    field(printer, "Clipped", Count(total.clipped, "value"));
+    field(printer, "Fell to zero", Count(total.underflowed, "value"));
+    if total.nans > 0 {
+        field(printer, "NaN in input", Count(total.nans, "value"));
+    }
+
+    let measured = report
+        .tensors
+        .iter()
+        .filter_map(|tensor| Some((tensor, tensor.outcome?.accuracy.sqnr_db())));
+    let mut worst: Vec<_> = measured.filter(|&(_, sqnr)| sqnr < f64::INFINITY).collect();
+    worst.sort_by(|a, b| a.1.total_cmp(&b.1));
+    if report.tensors.len() > 1 {
+        for (rank, (tensor, sqnr)) in worst.into_iter().take(WORST_SHOWN).enumerate() {
+            let label = if rank == 0 { "Worst" } else { "" };
+            field(
+                printer,
+                label,
+                format_args!("{}  {}", decibels(sqnr), printable(tensor.source.name())),
+            );
+        }
+    }
+}
+
+fn overview(printer: &mut Printer, report: &Report, verb: &str) {
+    field(printer, verb, printable(&report.output.to_string_lossy()));
+    let copied = report.tensors.iter().filter(|tensor| tensor.action == Action::Copy).count();
+    field(
+        printer,
+        "Tensors",
+        format_args!("{} converted, {copied} unchanged", report.tensors.len() - copied),
+    );
+    let share = 100.0 * report.output_bytes as f64 / report.input_bytes.max(1) as f64;
+    field(
+        printer,
+        "Size",
+        format_args!("{} → {} ({share:.0}%)", size(report.input_bytes), size(report.output_bytes)),
+    );
+}
+
+pub(crate) fn field(printer: &mut Printer, label: &str, value: impl std::fmt::Display) {
+    printer.line(format_args!("{BOLD}{label:<13}{BOLD:#} {value}"));
+}

@@ -1,0 +1,7 @@
+//! Tests that run the `narrowcast` binary. The `safetensors` crate makes and reads their files.
+
+mod cast;
+mod damaged;
+mod folders;
+mod output;
+mod support;

@@ -1,0 +1,40 @@
+"""These tests hold narrowcast against other projects' packages, and against a real model."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+class Command:
+    """Runs the release build of the command, or the one that NARROWCAST names."""
+
+    path = os.environ.get("NARROWCAST", str(ROOT / "target" / "release" / "narrowcast"))
+
+    def run(self, *arguments, status=0):
+        done = subprocess.run([self.path, *map(str, arguments)], capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def error(self, *arguments):
+        return self.run(*arguments, status=1).stderr
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def smollm():
+    from huggingface_hub import snapshot_download
+
+    patterns = ["*.json", "*.safetensors", "*.txt"]
+    return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=patterns))
