@@ -29,7 +29,8 @@ pub(crate) fn read_header(file: &Arc<SourceFile>, codes: Option<Element>) -> Res
         Some([0 | 4.., ..]) => {
             return Err(Error::in_file(path, "only .npy versions 1 to 3 are supported"));
         }
-        _ => {
+        Some(_) => return Err(damaged("it is cut short inside its header")),
+        None => {
             let impostor = explain_impostor(path, &start);
             return Err(impostor.unwrap_or_else(|| damaged("it does not start with a .npy header")));
         }

@@ -18,6 +18,10 @@ impl Failure {
         Self { status: FAILED, message: message.to_string() }
     }
 
+    pub(crate) fn usage(message: impl ToString) -> Self {
+        Self { status: USAGE, message: message.to_string() }
+    }
+
     /// Prints the message, and returns the exit status.
     pub(crate) fn report(self) -> u8 {
         let _ = writeln!(

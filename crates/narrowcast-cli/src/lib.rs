@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod code;
+mod description;
 mod failure;
 mod job;
 mod print;

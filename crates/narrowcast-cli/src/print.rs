@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::failure::Failure;
 
 pub(crate) const ERROR: Style = AnsiColor::Red.on_default().bold();
-pub(crate) const BOLD: Style = Style::new().bold();
+const BOLD: Style = Style::new().bold();
 const NOTE: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Standard output. It remembers the first error, so that printing needs no `?`.
@@ -32,6 +32,10 @@ impl Printer {
         if self.state.is_ok() {
             self.state = writeln!(self.out, "{text}");
         }
+    }
+
+    pub(crate) fn field(&mut self, label: &str, value: impl Display) {
+        self.line(format_args!("{BOLD}{label:<13}{BOLD:#}  {value}"));
     }
 
     pub(crate) fn json(&mut self, value: &impl Serialize) {

@@ -2,7 +2,7 @@
 
 use narrowcast_checkpoint::{Action, Report, TensorReport, printable};
 
-use crate::print::{BOLD, Count, Printer, decibels, size};
+use crate::print::{Count, Printer, decibels, size};
 
 const WORST_SHOWN: usize = 5;
 
@@ -25,7 +25,7 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
 pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
     overview(printer, report, "Wrote");
     let total = report.outcome.unwrap_or_default();
-    field(printer, "Time", format_args!("{seconds:.2} s"));
+    printer.field("Time", format_args!("{seconds:.2} s"));
     let left_out = match total.accuracy.non_finite() {
         0 => String::new(),
         count => format!(
@@ -33,11 +33,11 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
             Count(count, "value")
         ),
     };
-    field(printer, "SQNR", format_args!("{}{left_out}", decibels(total.accuracy.sqnr_db())));
-    field(printer, "Clipped", Count(total.clipped, "value"));
-    field(printer, "Fell to zero", Count(total.underflowed, "value"));
+    printer.field("SQNR", format_args!("{}{left_out}", decibels(total.accuracy.sqnr_db())));
+    printer.field("Clipped", Count(total.clipped, "value"));
+    printer.field("Fell to zero", Count(total.underflowed, "value"));
     if total.nans > 0 {
-        field(printer, "NaN in input", Count(total.nans, "value"));
+        printer.field("NaN in input", Count(total.nans, "value"));
     }
 
     let measured = report
@@ -49,8 +49,7 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
     if report.tensors.len() > 1 {
         for (rank, (tensor, sqnr)) in worst.into_iter().take(WORST_SHOWN).enumerate() {
             let label = if rank == 0 { "Worst" } else { "" };
-            field(
-                printer,
+            printer.field(
                 label,
                 format_args!("{}  {}", decibels(sqnr), printable(tensor.source.name())),
             );
@@ -59,21 +58,15 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
 }
 
 fn overview(printer: &mut Printer, report: &Report, verb: &str) {
-    field(printer, verb, printable(&report.output.to_string_lossy()));
+    printer.field(verb, printable(&report.output.to_string_lossy()));
     let copied = report.tensors.iter().filter(|tensor| tensor.action == Action::Copy).count();
-    field(
-        printer,
+    printer.field(
         "Tensors",
         format_args!("{} converted, {copied} unchanged", report.tensors.len() - copied),
     );
     let share = 100.0 * report.output_bytes as f64 / report.input_bytes.max(1) as f64;
-    field(
-        printer,
+    printer.field(
         "Size",
         format_args!("{} → {} ({share:.0}%)", size(report.input_bytes), size(report.output_bytes)),
     );
-}
-
-pub(crate) fn field(printer: &mut Printer, label: &str, value: impl std::fmt::Display) {
-    printer.line(format_args!("{BOLD}{label:<13}{BOLD:#} {value}"));
 }

@@ -9,10 +9,14 @@ pub(crate) fn element(name: &str) -> Result<Element, String> {
     name.parse().map_err(|error| explain(name, error))
 }
 
+/// As opposed to ambiguous, or of the wrong kind.
+pub(crate) fn is_unknown(error: &narrowcast::Error) -> bool {
+    TypeNames::lookup("?").is_err_and(|unknown| unknown == *error)
+}
+
 /// Adds the nearest known name to the error for an unknown one.
 pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
-    // Only an unknown name gets the same error as no name at all.
-    if TypeNames::lookup("").err() != Some(error.clone()) {
+    if !is_unknown(&error) {
         return error.to_string();
     }
     let name = name.to_ascii_lowercase();

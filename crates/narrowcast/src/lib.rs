@@ -11,6 +11,18 @@
 //! assert_eq!(fp8.map(F8E4M3FN::to_f32), [0.1015625, -7.0, 448.0]);
 //! ```
 //!
+//! # What is here
+//!
+//! | For | See |
+//! |---|---|
+//! | One value | [`F16`], [`BF16`], [`TF32`], [`F8E4M3FN`] and the other floats; [`Int`], [`UInt`] |
+//! | Rounding modes and overflow | [`Cast`] |
+//! | Slices, and byte buffers | [`convert`], [`Converter`] |
+//! | Several values in a byte | [`PackedSlice`], `PackedVec` |
+//! | Limits | [`Numeric`] |
+//! | Types at run time, and custom formats | [`Element`], [`Format`] |
+//! | Other systems' types | [`DataType`], [`PtxType`], [`TypeNames`] |
+//!
 //! # What a conversion does
 //!
 //! It takes the source's exact value and rounds it once, as a [`Cast`] says, keeping subnormals.
@@ -27,6 +39,12 @@
 //! | `std` (default) | Choice of the instruction set at run time; implies `alloc` |
 //! | `alloc` | The types that own a buffer |
 //! | `rayon` | `par_convert` and the other `par_` functions |
+//! | `half` | `From` both ways with `half::f16` and `half::bf16`, which also become [`Scalar`]s |
+//! | `num-traits` | Its traits; `Float` for the formats with infinity and NaN |
+//! | `serde` | Floats as their codes, integers as their values, a [`DataType`] as its string |
+//!
+//! The types always implement [bytemuck]'s traits: `Pod` where every bit pattern is a code, and
+//! otherwise `NoUninit` and `CheckedBitPattern`.
 
 #![no_std]
 
@@ -43,10 +61,17 @@ mod bulk;
 mod dtype;
 mod error;
 mod format;
+mod interop;
+mod packed;
 mod scalar;
 
 pub use bulk::*;
 pub use dtype::*;
 pub use error::Error;
-pub use format::{Cast, Element, Format, Overflow, Rounding, Specials};
+pub use format::{Cast, Element, Format, Limits, Overflow, Rounding, Specials};
+pub use packed::*;
 pub use scalar::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExamples;

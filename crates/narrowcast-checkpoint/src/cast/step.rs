@@ -51,10 +51,7 @@ impl CastStep {
 
     fn converter(&self, from: Element, to: Element, cast: Cast) -> Converter {
         let packed = self.tensor.packed;
-        Converter::new(from, to, cast)
-            .expect("both are elements")
-            .packed_source(packed)
-            .packed_target(packed)
+        Converter::between(from, to, cast).packed_source(packed).packed_target(packed)
     }
 
     /// The index of stochastic rounding, which counts in C order whatever the file's order.
@@ -132,7 +129,7 @@ impl CastStep {
     fn refusal(&self, start: u64, source: &[u8], count: usize) -> Error {
         let mut values = vec![0.0_f64; count];
         self.decode(self.from, source, 0, &mut values);
-        let probe = Converter::new(Element::F64, self.to, self.cast).expect("both are elements");
+        let probe = Converter::between(Element::F64, self.to, self.cast);
         let refused = |&(value, position): &(f64, u64)| {
             let (probe, code) = (probe.at(self.index(position)), &mut [0; 8][..self.to.bytes()]);
             self.is_refused(probe.convert_counted(&value.to_le_bytes(), code, 1).expect(SIZED))

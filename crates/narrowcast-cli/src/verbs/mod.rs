@@ -2,6 +2,9 @@
 
 mod cast;
 mod completions;
+mod info;
+mod show;
+mod types;
 
 use crate::failure::Failure;
 use crate::print::Printer;
@@ -10,6 +13,12 @@ use crate::print::Printer;
 pub(crate) enum Verb {
     /// Convert every float tensor of a checkpoint, or a .npy array, to another type
     Cast(cast::Arguments),
+    /// List every number type
+    Types,
+    /// Describe a type: its bit layout, its limits, and its name in every system
+    Info(info::Arguments),
+    /// Show a number's bits, rounded value and error in each format, or decode a code
+    Show(show::Arguments),
     /// Print a completion script for a shell
     Completions(completions::Arguments),
 }
@@ -18,6 +27,12 @@ impl Verb {
     pub(crate) fn run(self, printer: &mut Printer) -> Result<(), Failure> {
         match self {
             Self::Cast(arguments) => arguments.run(printer),
+            Self::Types => {
+                types::run(printer);
+                Ok(())
+            }
+            Self::Info(arguments) => arguments.run(printer),
+            Self::Show(arguments) => arguments.run(printer),
             Self::Completions(arguments) => arguments.run(printer),
         }
     }

@@ -2,6 +2,7 @@
 
 mod cast;
 mod damaged;
+mod explore;
 mod folders;
 mod output;
 mod support;

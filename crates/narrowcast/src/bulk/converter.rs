@@ -50,14 +50,21 @@ impl Converter {
         F: TryInto<Element, Error: Into<Error>>,
         T: TryInto<Element, Error: Into<Error>>,
     {
-        let source = Side::unpacked(from.try_into().map_err(Into::into)?);
-        let target = Side::unpacked(to.try_into().map_err(Into::into)?);
-        Ok(Self {
-            source,
-            target,
+        Ok(Self::between(
+            from.try_into().map_err(Into::into)?,
+            to.try_into().map_err(Into::into)?,
             cast,
-            kernel: Kernel::select(source.element, target.element, cast),
-        })
+        ))
+    }
+
+    /// Like [`new`](Self::new), for two elements, so it cannot fail.
+    pub fn between(from: Element, to: Element, cast: Cast) -> Self {
+        Self {
+            source: Side::unpacked(from),
+            target: Side::unpacked(to),
+            cast,
+            kernel: Kernel::select(from, to, cast),
+        }
     }
 
     /// Says whether the source buffer is packed.

@@ -33,4 +33,12 @@ impl Exact {
         let exponent = scale + 63 - shift as i32;
         Self::new(negative, Magnitude::Finite { significand: integer << shift, exponent })
     }
+
+    /// Like [`scaled`](Self::scaled). The significand's lowest bit stands for all that do not fit.
+    #[inline(always)]
+    pub(crate) const fn scaled_wide(negative: bool, integer: u128, scale: i32) -> Self {
+        let excess = 64_u32.saturating_sub(integer.leading_zeros());
+        let sticky = integer.trailing_zeros() < excess;
+        Self::scaled(negative, (integer >> excess) as u64 | sticky as u64, scale + excess as i32)
+    }
 }

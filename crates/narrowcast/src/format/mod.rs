@@ -3,22 +3,29 @@
 //! A conversion decodes its source into an [`Exact`] value and rounds that once. This is the
 //! definition: every fast path in the crate must equal it bit for bit.
 
+mod arithmetic;
 mod builtin;
 mod cast;
+mod decimal;
 mod element;
 mod exact;
 mod float;
 mod integer;
+mod limits;
 pub(crate) mod noise;
+mod order;
 mod round;
+mod shortest;
 
 pub use cast::{Cast, Overflow, Rounding};
 pub use element::Element;
 pub use float::{Format, Specials};
+pub use limits::Limits;
 
 pub(crate) use element::Kind;
 pub(crate) use exact::{Exact, Magnitude};
 pub(crate) use integer::IntFormat;
+pub(crate) use limits::map_limits;
 pub(crate) use round::{Loss, Rounded};
 
 /// The lowest `bits` bits, for `bits` from 0 to 64.

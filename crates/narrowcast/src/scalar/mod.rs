@@ -2,10 +2,14 @@
 
 mod float;
 mod int;
+mod numeric;
 mod storage;
 
 pub use float::*;
 pub use int::{I2, I4, Int, U1, U2, U4, UInt};
-pub use storage::Scalar;
+pub use numeric::Numeric;
+pub use storage::{Packable, Scalar};
 
-pub(crate) use storage::{as_bytes, as_bytes_mut};
+#[cfg(feature = "half")]
+pub(crate) use storage::Plain;
+pub(crate) use storage::{as_bytes, as_bytes_mut, from_code, to_code};

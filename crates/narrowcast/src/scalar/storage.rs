@@ -13,7 +13,13 @@ pub trait Scalar: Plain + Debug + Default + PartialOrd + Send + Sync + 'static {
     const ELEMENT: Element;
 }
 
-pub(super) use sealed::Plain;
+/// A [`Scalar`] of 1 to 8 bits, which the packed containers can hold.
+pub trait Packable: Scalar {}
+
+impl Packable for i8 {}
+impl Packable for u8 {}
+
+pub(crate) use sealed::Plain;
 
 mod sealed {
     /// # Safety

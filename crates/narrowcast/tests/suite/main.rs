@@ -1,11 +1,18 @@
 //! Tests of the public API. They share one binary, because linking is most of their build time.
 
 mod apfloat;
+mod arithmetic;
 mod bulk;
 mod custom_formats;
+mod data_types;
 mod every_f32;
+mod floats;
+mod integers;
+mod interop;
 mod known_cases;
 mod oracle;
+mod packed;
 mod rounding;
 mod stochastic;
+mod text;
 mod types;

@@ -108,7 +108,8 @@ fn wide_integers(rng: &mut SmallRng) -> Vec<u64> {
 #[test]
 fn wide_integers_round_once() {
     let codes = wide_integers(&mut SmallRng::seed_from_u64(1));
-    let readings: [(Element, fn(u64) -> i128); 4] = [
+    type Reading = fn(u64) -> i128;
+    let readings: [(Element, Reading); 4] = [
         (Element::U64, |code| code.into()),
         (Element::I64, |code| (code as i64).into()),
         (Element::U32, |code| (code as u32).into()),

@@ -6,19 +6,19 @@ macro_rules! constructors {
         #[inline]
         #[doc(alias = "convert")]
         pub const fn $plain(value: $source) -> Self {
-            $crate::Cast::new().apply(value)
+            Cast::new().apply(value)
         }
 
         #[doc = concat!("An `", stringify!($source), "`, rounded once as `cast` says.")]
         #[inline]
-        pub const fn $with(value: $source, cast: $crate::Cast) -> Self {
+        pub const fn $with(value: $source, cast: Cast) -> Self {
             cast.apply(value)
         }
     )*};
 }
 
 macro_rules! members {
-    ($name:ident, $storage:ident) => {
+    ($name:ident) => {
         /// Conversion.
         impl $name {
             convert::constructors! {
@@ -56,13 +56,13 @@ macro_rules! members {
 
             /// The nearest value of another type, ties to even.
             #[inline]
-            pub const fn cast<T: $crate::Scalar>(self) -> T {
-                $crate::Cast::new().apply(self)
+            pub const fn cast<T: Scalar>(self) -> T {
+                Cast::new().apply(self)
             }
 
             /// This value in another type, rounded once as `cast` says.
             #[inline]
-            pub const fn cast_with<T: $crate::Scalar>(self, cast: $crate::Cast) -> T {
+            pub const fn cast_with<T: Scalar>(self, cast: Cast) -> T {
                 cast.apply(self)
             }
         }
@@ -91,4 +91,23 @@ macro_rules! members {
     };
 }
 
-pub(super) use {constructors, members};
+/// For a type that holds every 8-bit integer.
+macro_rules! from_bytes {
+    ($name:ident, $storage:ident) => {
+        impl From<i8> for $name {
+            #[inline]
+            fn from(value: i8) -> Self {
+                Cast::new().apply(value)
+            }
+        }
+
+        impl From<u8> for $name {
+            #[inline]
+            fn from(value: u8) -> Self {
+                Cast::new().apply(value)
+            }
+        }
+    };
+}
+
+pub(super) use {constructors, from_bytes, members};

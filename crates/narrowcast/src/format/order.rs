@@ -1,0 +1,43 @@
+//! The order of a format's codes.
+
+use super::{Format, Magnitude};
+
+impl Format {
+    /// The code of the least value greater than that of `code`. A NaN stays as it is, and so does
+    /// the greatest value, whether that is infinity or finite.
+    #[inline]
+    pub const fn next_up(self, code: u64) -> u64 {
+        self.step(code, false)
+    }
+
+    /// The code of the greatest value less than that of `code`. A NaN stays as it is, and so does
+    /// the least value.
+    #[inline]
+    pub const fn next_down(self, code: u64) -> u64 {
+        self.step(code, true)
+    }
+
+    #[inline]
+    const fn step(self, code: u64, down: bool) -> u64 {
+        let (value, magnitude) = (self.exact(code), self.magnitude(code));
+        let farthest = self.largest_magnitude() + self.has_infinity() as u64;
+        match value.magnitude {
+            Magnitude::Nan => code & self.code_mask(),
+            _ if magnitude == 0 && down && !self.is_signed() => 0,
+            Magnitude::Zero => self.code(down, 1),
+            _ if value.negative != down => self.code(value.negative, magnitude - 1),
+            _ => self.code(down, magnitude + (magnitude < farthest) as u64),
+        }
+    }
+
+    /// A number that sorts codes as IEEE 754's `totalOrder` does.
+    #[inline]
+    pub(crate) const fn rank(self, code: u64) -> i64 {
+        let (value, magnitude) = (self.exact(code), self.magnitude(code) as i64);
+        match value.magnitude {
+            Magnitude::Nan if magnitude == 0 => i64::MAX,
+            _ if value.negative => -1 - magnitude,
+            _ => magnitude,
+        }
+    }
+}
