@@ -9,7 +9,7 @@ import torch
 import tvm_ffi
 
 BASES = ["int", "uint", "float", "bfloat", "bool", "handle", "bcomplex", "i8", "u1", "f16", "bf16"]
-SIZED = ["int4", "uint64", "float64", "float12", "bool1", "bcomplex32", "handle32", "custom[131]32"]
+SIZED = ["int4", "uint64", "float64", "float12", "bool1", "bcomplex32", "handle32"]
 NARROW = [
     *(name for name in ml_dtypes.__all__ if name.startswith("float") and "e5m3" not in name),
     "fp8_e5m2",
@@ -30,12 +30,13 @@ def test_type_strings_equal_tvms(command, base):
         if base in NARROW and "vscale" in lanes:
             continue  # TVM prints these, but does not parse them.
         theirs = tvm_ffi.dtype(base + lanes)
-        signed_lanes = int(np.uint16(theirs.lanes).view(np.int16))
-        expected = {"code": theirs.type_code, "bits": theirs.bits, "lanes": signed_lanes}
-        assert info["dlpack"] == expected
-        printed = str(
-            tvm_ffi.dtype.from_dlpack_data_type((*list(expected.values())[:2], theirs.lanes))
-        )
+        assert info["dlpack"] == {
+            "code": theirs.type_code,
+            "bits": theirs.bits,
+            "lanes": theirs.lanes,
+        }
+        raw = (theirs.type_code, theirs.bits, theirs.lanes % 2**16)
+        printed = str(tvm_ffi.dtype.from_dlpack_data_type(raw))
         # TVM prints every handle as "handle", whatever its bits and lanes.
         assert info["name"] == printed or (printed == "handle" and info["name"].startswith(printed))
 

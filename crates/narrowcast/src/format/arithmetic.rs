@@ -1,6 +1,6 @@
 //! Arithmetic on values of up to 24 significant bits, with results that are ready to round once.
 //!
-//! A result that does not fit 64 bits has its lowest bit set, which keeps it on the right side of
+//! An inexact result has its lowest bit set, which keeps it on the right side of
 //! every boundary that rounding asks about.
 
 use super::Magnitude::{Finite, Infinite, Nan, Zero};

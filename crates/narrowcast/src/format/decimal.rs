@@ -90,9 +90,10 @@ impl Exact {
         let shorter = if excess < 0 { &mut numerator } else { &mut denominator };
         shorter.multiply_by_power(2, excess.unsigned_abs());
 
-        // Now the ratio is between 1/2 and 2, so 65 steps give at least 64 bits.
+        // Now the ratio is between 1/2 and 2, and 96 bits of it leave a fraction
+        // below even a 64-bit integer.
         let mut quotient = 0;
-        for _ in 0..=64 {
+        for _ in 0..=96 {
             let fits = numerator.compare(&denominator).is_ge();
             if fits {
                 numerator.subtract(&denominator);
@@ -101,7 +102,7 @@ impl Exact {
             numerator.multiply_add(2, 0);
         }
         let inexact = truncated || numerator.len > 0;
-        Self::scaled_wide(negative, quotient << 1 | u128::from(inexact), power + excess - 65)
+        Self::scaled_wide(negative, quotient << 1 | u128::from(inexact), power + excess - 97)
     }
 }
 

@@ -3,6 +3,9 @@
 pub(crate) struct Exact {
     pub negative: bool,
     pub magnitude: Magnitude,
+    /// The 64 bits after a finite significand, for the results of arithmetic and parsing. Where
+    /// even those fall short, a low bit is set to stand for the rest.
+    pub tail: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +23,7 @@ pub(crate) enum Magnitude {
 impl Exact {
     #[inline(always)]
     pub(crate) const fn new(negative: bool, magnitude: Magnitude) -> Self {
-        Self { negative, magnitude }
+        Self { negative, magnitude, tail: 0 }
     }
 
     /// ±`integer` × 2^`scale`.
@@ -34,11 +37,14 @@ impl Exact {
         Self::new(negative, Magnitude::Finite { significand: integer << shift, exponent })
     }
 
-    /// Like [`scaled`](Self::scaled). The significand's lowest bit stands for all that do not fit.
+    /// Like [`scaled`](Self::scaled).
     #[inline(always)]
     pub(crate) const fn scaled_wide(negative: bool, integer: u128, scale: i32) -> Self {
-        let excess = 64_u32.saturating_sub(integer.leading_zeros());
-        let sticky = integer.trailing_zeros() < excess;
-        Self::scaled(negative, (integer >> excess) as u64 | sticky as u64, scale + excess as i32)
+        let shift = integer.leading_zeros();
+        let aligned = integer.unbounded_shl(shift);
+        Self {
+            tail: aligned as u64,
+            ..Self::scaled(negative, (aligned >> 64) as u64, scale + 64 - shift as i32)
+        }
     }
 }

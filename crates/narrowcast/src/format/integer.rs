@@ -42,7 +42,7 @@ impl IntFormat {
             Magnitude::Finite { significand, exponent: exponent @ ..64 }
                 if self.signed || !negative =>
             {
-                match round_to_integer(negative, significand, (63 - exponent) as u32, cast) {
+                match round_to_integer(value, significand, (63 - exponent) as u32, cast) {
                     0 => Rounded::new(0, Loss::Underflow),
                     magnitude if magnitude > largest => overflow,
                     magnitude => Rounded::new(self.code(negative, magnitude), Loss::Nothing),

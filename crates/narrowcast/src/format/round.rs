@@ -25,20 +25,22 @@ impl Rounded {
     }
 }
 
-/// Rounds `significand` / 2^`shift`, the magnitude of a non-zero number, to an integer.
+/// Rounds `significand` / 2^`shift`, the magnitude of `value`, to an integer. It saturates.
 #[inline(always)]
 pub(super) const fn round_to_integer(
-    negative: bool,
+    value: Exact,
     significand: u64,
     shift: u32,
     cast: Cast,
 ) -> u64 {
     const HALF: u64 = 1 << 63;
+    let Exact { negative, tail, .. } = value;
+    let sticky = (tail != 0) as u64;
     // `fraction` is in units of 2^-64. Its lowest bit stands for anything shifted past it.
     let (integer, fraction) = match shift {
-        0 => return significand,
-        1..64 => (significand >> shift, significand << (64 - shift)),
-        64 => (0, significand),
+        0 => (significand, tail),
+        1..64 => (significand >> shift, significand << (64 - shift) | tail >> shift | sticky),
+        64 => (0, significand | sticky),
         _ => (0, significand.unbounded_shr(shift - 64) | 1),
     };
     let odd = integer & 1 == 1;
@@ -53,7 +55,7 @@ pub(super) const fn round_to_integer(
             (noise::sample(seed, cast.index) as u64) < fraction >> (64 - noise::BITS)
         }
     };
-    integer + away_from_zero as u64
+    integer.saturating_add(away_from_zero as u64)
 }
 
 impl Format {
@@ -74,7 +76,7 @@ impl Format {
                 Rounded::new(self.overflow_code(negative, cast.overflow), loss)
             }
             Magnitude::Finite { significand, exponent } => {
-                self.round_finite(negative, significand, exponent, cast)
+                self.round_finite(value, significand, exponent, cast)
             }
         }
     }
@@ -82,11 +84,12 @@ impl Format {
     #[inline(always)]
     const fn round_finite(
         self,
-        negative: bool,
+        value: Exact,
         significand: u64,
         exponent: i32,
         cast: Cast,
     ) -> Rounded {
+        let negative = value.negative;
         if exponent > self.max_exponent() {
             return self.above_range(negative, cast);
         }
@@ -96,7 +99,7 @@ impl Format {
         // Subnormals share the step of the lowest binade.
         let binade = if exponent < self.min_exponent() { self.min_exponent() } else { exponent };
         let shift = 63 - self.mantissa_bits() + (binade - exponent) as u32;
-        let integer = round_to_integer(negative, significand, shift, cast);
+        let integer = round_to_integer(value, significand, shift, cast);
 
         // The integer's leading bit adds one to the exponent field, and a carry adds two.
         let field = ((binade + self.bias) as u64) << self.mantissa_bits;
