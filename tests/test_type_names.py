@@ -35,7 +35,7 @@ def test_type_strings_equal_tvms(command, base):
             "bits": theirs.bits,
             "lanes": theirs.lanes,
         }
-        raw = (theirs.type_code, theirs.bits, theirs.lanes % 2**16)
+        raw = (theirs.type_code, theirs.bits, theirs.lanes)
         printed = str(tvm_ffi.dtype.from_dlpack_data_type(raw))
         # TVM prints every handle as "handle", whatever its bits and lanes.
         assert info["name"] == printed or (printed == "handle" and info["name"].startswith(printed))

@@ -1,7 +1,7 @@
 use core::convert::Infallible;
 use core::fmt;
 
-/// Why a description, a name or a buffer was refused. Its `Display` names the fault.
+/// Why a description, a name, a buffer or a value was refused. Its `Display` names the fault.
 ///
 /// It owns no heap memory, so a `const` item can match on a `Result` that holds one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,12 +10,23 @@ pub struct Error(Fault);
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Fault {
     Invalid(&'static str),
+    NonFinite { index: usize },
     Length { buffer: &'static str, expected: usize, actual: usize },
 }
 
 impl Error {
     pub(crate) const fn invalid(reason: &'static str) -> Self {
         Self(Fault::Invalid(reason))
+    }
+
+    pub(crate) const fn non_finite(index: usize) -> Self {
+        Self(Fault::NonFinite { index })
+    }
+
+    /// The index of the NaN or infinity that stopped a [`Quantizer`](crate::Quantizer), if that
+    /// is the fault.
+    pub const fn non_finite_index(&self) -> Option<usize> {
+        if let Fault::NonFinite { index } = self.0 { Some(index) } else { None }
     }
 
     /// Fails unless the buffer that `buffer` describes has the expected length.
@@ -36,6 +47,12 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Fault::Invalid(reason) => f.write_str(reason),
+            Fault::NonFinite { index } => {
+                write!(
+                    f,
+                    "the value at index {index} is NaN or infinite, which this scheme cannot hold"
+                )
+            }
             Fault::Length { buffer, expected, actual } => {
                 write!(f, "the {buffer} has length {actual}, but must have length {expected}")
             }

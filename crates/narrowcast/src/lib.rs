@@ -19,6 +19,7 @@
 //! | Rounding modes and overflow | [`Cast`] |
 //! | Slices, and byte buffers | [`convert`], [`Converter`] |
 //! | Several values in a byte | [`PackedSlice`], `PackedVec` |
+//! | MX, NVFP4, scaled FP8 and int4 | [`Quantizer`], [`Scheme`] |
 //! | Limits | [`Numeric`] |
 //! | Types at run time, and custom formats | [`Element`], [`Format`] |
 //! | Other systems' types | [`DataType`], [`PtxType`], [`TypeNames`] |
@@ -56,15 +57,18 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod block;
 mod buffer;
 mod bulk;
 mod dtype;
 mod error;
 mod format;
 mod interop;
+mod named;
 mod packed;
 mod scalar;
 
+pub use block::*;
 pub use bulk::*;
 pub use dtype::*;
 pub use error::Error;

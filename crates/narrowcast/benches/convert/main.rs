@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every row; `cargo bench -- e4m3fn` runs those whose name has that text.
 
+mod blocks;
 mod limit;
 mod race;
 
@@ -101,4 +102,5 @@ fn main() {
         row(Element::F32, Element::F8E4M3FN, mode, false, Vec::new());
         row(Element::F32, Element::BF16, mode, false, Vec::new());
     }
+    blocks::race(&mut track);
 }

@@ -9,12 +9,16 @@ use crate::{Cast, Element};
 /// A target this large would not stay in the cache, so writing around the cache is faster.
 const STREAMING_BYTES: usize = 16 << 20;
 
+pub(crate) fn best_level() -> Level {
+    Level::try_detect().unwrap_or(Level::baseline())
+}
+
 /// How one buffer holds its elements.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Side {
     pub element: Element,
     /// Set only where packing differs from one element per `element.bytes()`.
-    packed: bool,
+    pub packed: bool,
 }
 
 impl Side {
@@ -34,6 +38,11 @@ impl Side {
             Some(bytes) if bytes <= usize::MAX as u64 => Some(bytes as usize),
             _ => None,
         }
+    }
+
+    /// Whether a target of `count` elements should be written around the cache.
+    pub(super) const fn streams(self, count: usize) -> bool {
+        !self.packed && self.bytes(count) >= STREAMING_BYTES
     }
 
     /// For a `count` that is small, or that an existing buffer holds.
@@ -60,8 +69,8 @@ impl Job {
         count: usize,
         kernel: Option<Kernel>,
     ) -> Self {
-        let level = Level::try_detect().unwrap_or(Level::baseline());
-        let streaming = target.bytes(count) >= STREAMING_BYTES;
+        let level = best_level();
+        let streaming = target.streams(count);
         Self {
             source,
             target,
@@ -86,25 +95,14 @@ impl Job {
 
     /// The buffers hold exactly `count` elements. The result is complete only if counting.
     pub(super) fn run(&self, source: &[u8], target: &mut [u8]) -> Losses {
-        if !self.pass.streaming || self.target.packed {
-            // A kernel writes a packed target's codes to a tile, which must stay in the cache.
-            let cached = Self { pass: Pass { streaming: false, ..self.pass }, ..*self };
-            return cached.run_packed(source, target);
+        let losses = self.run_unfenced(source, target);
+        if self.pass.streaming {
+            isa::fence();
         }
-        // Streaming needs alignment, so the elements before the first boundary go apart.
-        let head = target.as_ptr().addr().wrapping_neg() % isa::STREAMING_ALIGNMENT
-            / self.target.element.bytes();
-        let splits_at_a_byte = (head * self.source.bytes(8)).is_multiple_of(8);
-        let head = if splits_at_a_byte { head.min(self.count) } else { 0 };
-        let (source_head, source) = source.split_at(self.source.bytes(head));
-        let (target_head, target) = target.split_at_mut(self.target.bytes(head));
-        let losses = self.part(0, head).run_packed(source_head, target_head)
-            + self.part(head, self.count - head).run_packed(source, target);
-        isa::fence();
         losses
     }
 
-    fn run_packed(&self, source: &[u8], target: &mut [u8]) -> Losses {
+    pub(super) fn run_unfenced(&self, source: &[u8], target: &mut [u8]) -> Losses {
         if !self.source.packed && !self.target.packed {
             return self.run_unpacked(source, target, self.pass.cast);
         }

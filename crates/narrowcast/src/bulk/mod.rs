@@ -11,14 +11,19 @@ mod packing;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod slices;
+mod stage;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use converter::Converter;
 pub use losses::Losses;
 #[cfg(feature = "rayon")]
 pub use parallel::{par_convert, par_convert_counted};
 pub use slices::{convert, convert_counted};
+
+pub(crate) use job::best_level;
+pub(crate) use kernel::{Steps, Tile};
+pub(crate) use stage::Stage;
 
 use job::{Job, Side};
 use kernel::Kernel;

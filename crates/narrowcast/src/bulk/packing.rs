@@ -57,7 +57,7 @@ pub(super) fn pack(level: Level, element: Element, codes: &[u8], packed: &mut [u
 
 /// Fills `codes` from the start of `packed`.
 pub(super) fn unpack(level: Level, element: Element, packed: &[u8], codes: &mut [u8]) {
-    isa::prefetch_ahead_of(packed);
+    isa::prefetch(packed, packed.len());
     let width = element.bits();
     let done = match width {
         4 => dispatch!(level, simd => unpack_nibbles(simd, packed, codes)),

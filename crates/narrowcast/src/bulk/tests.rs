@@ -14,7 +14,7 @@ use crate::{Cast, Element, Format, Overflow, Rounding, Specials};
 const WIDE: [Element; 3] = [Element::F32, Element::BF16, Element::F16];
 
 pub(crate) fn levels() -> Vec<Level> {
-    let best = Level::try_detect().unwrap_or(Level::baseline());
+    let best = super::best_level();
     #[cfg(target_arch = "x86_64")]
     let levels = [
         best.as_sse2().map(Level::Sse2),
@@ -107,7 +107,7 @@ fn inputs(from: Element, to: Element, rng: &mut SmallRng, count: usize) -> Vec<u
 }
 
 /// Lays codes out one bit at a time.
-fn lay_out(codes: &[u64], element: Element, packed: bool) -> Vec<u8> {
+pub(crate) fn lay_out(codes: &[u64], element: Element, packed: bool) -> Vec<u8> {
     let width = if packed { element.bits() as usize } else { 8 * element.bytes() };
     let mut bytes = vec![0; (codes.len() * width).div_ceil(8)];
     for (i, code) in codes.iter().enumerate() {
@@ -147,7 +147,10 @@ fn check(from: Element, to: Element, cast: Cast, codes: &[u64], packed: [bool; 2
     for level in levels() {
         for counting in [false, true] {
             let (mut target, range) = place(&vec![0xA5; expected.len()]);
-            let job = Job { pass: Pass { level, streaming: offset % 3 != 1, ..job.pass }, ..job };
+            let job = Job {
+                pass: Pass { level, streaming: !packed[1] && offset % 3 != 1, ..job.pass },
+                ..job
+            };
             let job = if counting { job.counted() } else { job };
             let case = || {
                 format!(

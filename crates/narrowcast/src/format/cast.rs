@@ -1,7 +1,4 @@
-use core::fmt;
-use core::str::FromStr;
-
-use crate::Error;
+use crate::named::text_by_name;
 
 /// Which neighbour a value becomes when the target cannot hold it exactly.
 ///
@@ -146,26 +143,6 @@ impl Cast {
     pub const fn at(self, index: u64) -> Self {
         Self { index: self.index.wrapping_add(index), ..self }
     }
-}
-
-/// Gives an enum with `ALL` and `name` its text form.
-macro_rules! text_by_name {
-    ($enum:ty, $unknown:literal) => {
-        impl fmt::Display for $enum {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-
-        impl FromStr for $enum {
-            type Err = Error;
-
-            fn from_str(name: &str) -> Result<Self, Error> {
-                let found = Self::ALL.iter().find(|choice| choice.name() == name);
-                found.copied().ok_or(Error::invalid($unknown))
-            }
-        }
-    };
 }
 
 text_by_name!(

@@ -152,6 +152,10 @@ impl IntFormat {
 }
 
 impl Element {
+    pub(crate) const fn largest(self) -> f64 {
+        self.decode(self.limit_codes().max)
+    }
+
     /// The code of each limit. Where a custom format cannot hold one, it is rounded.
     pub const fn limit_codes(self) -> Limits<u64> {
         match self.0 {

@@ -19,6 +19,8 @@ macro_rules! twins {
         // SAFETY: it is `Pod`, and two bytes long.
         unsafe impl crate::scalar::Plain for $theirs {}
 
+        impl crate::BlockSource for $theirs {}
+
         impl Scalar for $theirs {
             const ELEMENT: Element = Element::$ours;
         }

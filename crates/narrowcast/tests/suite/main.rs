@@ -2,6 +2,7 @@
 
 mod apfloat;
 mod arithmetic;
+mod blocks;
 mod bulk;
 mod custom_formats;
 mod data_types;

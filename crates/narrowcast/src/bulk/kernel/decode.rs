@@ -27,7 +27,7 @@ impl Decode for Single {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         each!(i => load(simd, source, i))
     }
 }
@@ -40,7 +40,7 @@ impl Decode for Tensor32 {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         each!(i => load::<S, Lanes<S>>(simd, source, i) & Format::TF32.code_mask() as i32)
     }
 }
@@ -53,7 +53,7 @@ impl Decode for Brain {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         load_high::<S, 2>(simd, source)
     }
 }
@@ -66,10 +66,10 @@ impl Decode for Half {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         match isa::decode_f16(simd, source) {
             Some(values) => values,
-            None => const { SmallFloat::<2>::new(Format::F16) }.decode(simd, source),
+            None => const { SmallFloat::<2>::new(Format::F16) }.decode(simd, source, 0),
         }
     }
 }
@@ -83,7 +83,7 @@ impl Decode for Exponent {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         let codes = load_high::<S, 1>(simd, source);
         each!(i => {
             let field = (codes[i].cast_unsigned() >> 1).cast_signed();
@@ -107,7 +107,7 @@ impl Decode for Double {
     const USUAL_NAN: bool = false;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         each!(i => {
             let low: S::f64s = load(simd, source, 2 * i);
             let high: S::f64s = load(simd, source, 2 * i + 1);
@@ -135,7 +135,7 @@ impl<const BYTES: usize> Decode for Integer<BYTES> {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         let IntFormat { bits, signed } = self.0;
         let extension = if signed { -1 } else { (1 << bits) - 1 };
         let codes = load_high::<S, BYTES>(simd, source);
@@ -187,7 +187,7 @@ impl<const BYTES: usize> Decode for SmallFloat<BYTES> {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         let mut codes = load_high::<S, BYTES>(simd, source);
         if self.spare_bits != 0 {
             codes = each!(i => codes[i] << self.spare_bits);

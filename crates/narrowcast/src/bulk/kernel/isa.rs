@@ -138,19 +138,18 @@ pub(super) fn decode_f16<S: Simd>(simd: S, bytes: &[u8]) -> Option<Block<S>> {
     None
 }
 
-/// Asks for as many bytes as `current` has, at the distance that a loop reaches in time.
+/// Asks for as many bytes as `current` has, `distance` bytes on.
 #[inline(always)]
-pub(in crate::bulk) fn prefetch_ahead_of(current: &[u8]) {
+pub(in crate::bulk) fn prefetch(current: &[u8], distance: usize) {
     #[cfg(target_arch = "x86_64")]
     for line in (0..current.len()).step_by(64) {
         // SAFETY: a prefetch never faults, whatever the address, and SSE is part of x86-64.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(current.as_ptr().wrapping_add(2048 + line).cast()) };
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(current.as_ptr().wrapping_add(distance + line).cast())
+        };
     }
-    let _ = current;
+    let _ = (current, distance);
 }
-
-/// The alignment that a buffer needs to be written around the cache.
-pub(in crate::bulk) const STREAMING_ALIGNMENT: usize = 64;
 
 /// Stores whole vectors into one buffer, around the cache if asked to and able to.
 pub(super) struct Writer {
@@ -160,7 +159,7 @@ pub(super) struct Writer {
 impl Writer {
     #[inline(always)]
     pub(super) fn new(buffer: &[u8], streaming: bool) -> Self {
-        Self { streaming: streaming && buffer.as_ptr().addr().is_multiple_of(STREAMING_ALIGNMENT) }
+        Self { streaming: streaming && buffer.as_ptr().addr().is_multiple_of(16) }
     }
 
     /// Stores the `index`th vector of `target`, which lies a whole number of vectors into the buffer.
@@ -169,18 +168,18 @@ impl Writer {
         let target = &mut target[index * S::u8s::LEN..][..S::u8s::LEN];
         #[cfg(target_arch = "x86_64")]
         if self.streaming && simd.level().as_avx2().is_some() {
+            // Sixteen bytes at a time, because that is all the alignment that allocators give.
             for (bytes, target) in
-                vector.as_slice().chunks_exact(32).zip(target.chunks_exact_mut(32))
+                vector.as_slice().chunks_exact(16).zip(target.chunks_exact_mut(16))
             {
-                debug_assert!(target.as_ptr().addr().is_multiple_of(32));
-                // SAFETY: the CPU has AVX2. `target` is 32 writable bytes at a multiple of 32 into
-                // a buffer whose alignment `new` checked, and `Pass::streaming` promises a fence.
+                debug_assert!(target.as_ptr().addr().is_multiple_of(16));
+                let bytes: __m128i = bytemuck::pod_read_unaligned(bytes);
+                // SAFETY: the CPU has AVX. `target` is 16 writable bytes at a multiple of 16 into a
+                // buffer whose alignment `new` checked, and `Pass::streaming` promises a fence.
+                // `_mm_stream_si128` would emit the SSE form, which stalls some CPUs amid AVX code.
                 unsafe {
-                    _mm256_stream_si256(
-                        target.as_mut_ptr().cast(),
-                        bytemuck::pod_read_unaligned(bytes),
-                    )
-                };
+                    core::arch::asm!("vmovntdq [{}], {}", in(reg) target.as_mut_ptr(), in(xmm_reg) bytes, options(nostack, preserves_flags));
+                }
             }
             return;
         }

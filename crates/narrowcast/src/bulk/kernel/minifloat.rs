@@ -109,7 +109,7 @@ impl Decode for Minifloat {
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S> {
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
         let (low, high) = self.bf16_bytes(simd, isa::scatter_bytes(simd, load(simd, source, 0)));
         isa::join_bytes(simd, low, high)
     }

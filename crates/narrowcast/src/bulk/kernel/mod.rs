@@ -13,6 +13,7 @@ mod lanes;
 mod minifloat;
 mod narrow;
 mod round;
+mod scaled;
 mod select;
 mod widen;
 mod width;
@@ -25,6 +26,7 @@ use crate::Cast;
 use isa::Writer;
 use lanes::{Block, block_len};
 use round::Noise;
+pub(crate) use scaled::Steps;
 pub(super) use select::Kernel;
 
 trait Decode: Copy {
@@ -32,8 +34,11 @@ trait Decode: Copy {
     const BYTES: usize;
     /// Whether every NaN comes out as the usual quiet one. Otherwise it has any payload.
     const USUAL_NAN: bool;
+    /// How far ahead of the loop to ask for source bytes.
+    const PREFETCH_DISTANCE: usize = 2048;
 
-    fn decode<S: Simd>(&self, simd: S, source: &[u8]) -> Block<S>;
+    /// `position` counts the elements before `source` in this run.
+    fn decode<S: Simd>(&self, simd: S, source: &[u8], position: usize) -> Block<S>;
 }
 
 trait Encode: Copy {
@@ -53,13 +58,13 @@ struct State<S: Simd> {
 
 /// Scratch space that stays in the L1 cache.
 #[repr(align(64))]
-pub(super) struct Tile([u8; Self::BYTES]);
+pub(crate) struct Tile([u8; Self::BYTES]);
 
 impl Tile {
     /// A whole number of blocks, for elements of any size.
     pub(super) const BYTES: usize = 4096;
 
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self([0; _])
     }
 
@@ -111,9 +116,11 @@ impl Run<'_> {
         };
         let sources = source.chunks_exact(len * D::BYTES);
         let done = sources.len() * len;
-        for (source, target) in sources.zip(target.chunks_exact_mut(len * E::BYTES)) {
-            isa::prefetch_ahead_of(source);
-            encoder.encode(simd, decoder.decode(simd, source), &mut state, target);
+        for (block, (source, target)) in
+            sources.zip(target.chunks_exact_mut(len * E::BYTES)).enumerate()
+        {
+            isa::prefetch(source, D::PREFETCH_DISTANCE);
+            encoder.encode(simd, decoder.decode(simd, source, block * len), &mut state, target);
         }
         *losses = state.losses;
         done

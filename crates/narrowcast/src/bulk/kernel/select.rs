@@ -4,6 +4,7 @@ use super::finish::Finish;
 use super::minifloat::Minifloat;
 use super::narrow::Narrow;
 use super::round::{Anchored, Grid, PowersOfTwo, Prefix};
+use super::scaled::{Divided, Multiplied, Steps};
 use super::widen::{Unchanged, Widen};
 use super::width::{Bits8, Bits16, Bits32, Width};
 use super::{Decode, Pass, Run, Tile, decode};
@@ -27,12 +28,12 @@ enum Source {
 enum Target {
     F64,
     F32,
-    Narrow(Step, Finish),
+    Narrow(GridKind, Finish),
 }
 
 /// The grids that values round to.
 #[derive(Clone, Copy)]
-enum Step {
+enum GridKind {
     TF32,
     BF16,
     E8M0,
@@ -51,6 +52,9 @@ pub(in crate::bulk) struct Kernel {
 }
 
 impl Kernel {
+    /// Every instruction set's block divides this many elements.
+    pub(in crate::bulk) const LONGEST_BLOCK: usize = 64;
+
     /// `None` for a pair that only the scalar routine serves.
     pub(in crate::bulk) fn select(from: Element, to: Element, cast: Cast) -> Option<Self> {
         let source = match from.0 {
@@ -66,18 +70,20 @@ impl Kernel {
             Kind::Int(integer) if integer.bits <= 16 => Source::Int(integer),
             _ => return None,
         };
-        let narrow = |step| Target::Narrow(step, Finish::new(to, cast));
+        let narrow = |kind| Target::Narrow(kind, Finish::new(to, cast));
         let target = match to.0 {
             // Saturating would stop at the largest `f32`.
             Kind::Float(Format::F64) if cast.overflow == Overflow::NonFinite => Target::F64,
             Kind::Float(Format::F32) => Target::F32,
-            Kind::Float(Format::TF32) => narrow(Step::TF32),
-            Kind::Float(Format::BF16) => narrow(Step::BF16),
-            Kind::Float(Format::F8E8M0FNU) => narrow(Step::E8M0),
+            Kind::Float(Format::TF32) => narrow(GridKind::TF32),
+            Kind::Float(Format::BF16) => narrow(GridKind::BF16),
+            Kind::Float(Format::F8E8M0FNU) => narrow(GridKind::E8M0),
             Kind::Float(format) if Anchored::serves(format) => {
-                narrow(Step::Anchored(Anchored::of(format)))
+                narrow(GridKind::Anchored(Anchored::of(format)))
             }
-            Kind::Int(integer) if integer.bits <= 16 => narrow(Step::Anchored(Anchored::INTEGERS)),
+            Kind::Int(integer) if integer.bits <= 16 => {
+                narrow(GridKind::Anchored(Anchored::INTEGERS))
+            }
             _ => return None,
         };
         // An f64 passes through an f32, which must keep all that the conversion needs to know.
@@ -89,7 +95,7 @@ impl Kernel {
             }
             (Source::F64, Target::F64 | Target::F32, _)
             | (Source::F64, _, Rounding::Stochastic { .. }) => return None,
-            (_, Target::Narrow(Step::Anchored(_), _), _)
+            (_, Target::Narrow(GridKind::Anchored(_), _), _)
             | (_, _, Rounding::TiesToEven | Rounding::TiesToAway) => true,
             // The other grids reach the top of f32, where a clamped f64 looks merely truncated.
             _ => from != Element::F64,
@@ -109,18 +115,49 @@ impl Kernel {
         match (self.source, self.target) {
             (_, Target::F32) => self.decode(run, true),
             (Source::F32, _) => self.encode(run),
-            (Source::BF16, Target::Narrow(step, finish))
-                if Self::is_express(step, &finish, pass) =>
+            (Source::BF16, Target::Narrow(kind, finish))
+                if Self::is_express(kind, &finish, pass) =>
             {
-                self.express(run, &decode::Brain, step, finish)
+                self.express(run, &decode::Brain, kind, finish)
             }
-            (Source::F16, Target::Narrow(step, finish))
-                if Self::is_express(step, &finish, pass) =>
+            (Source::F16, Target::Narrow(kind, finish))
+                if Self::is_express(kind, &finish, pass) =>
             {
-                self.express(run, &decode::Half, step, finish)
+                self.express(run, &decode::Half, kind, finish)
             }
             _ => self.run_through_tile(run),
         }
+    }
+
+    /// Like [`run`](Self::run), dividing by `steps` from `f32` or multiplying by them into `f32`.
+    /// `None` unless the other side is a byte that a block format can hold.
+    pub(in crate::bulk) fn run_scaled(
+        &self,
+        pass: Pass,
+        source: &[u8],
+        steps: Steps<'_>,
+        target: &mut [u8],
+        losses: &mut Losses,
+    ) -> Option<usize> {
+        let (run, mode) = (Run { pass, source, target, losses }, pass.cast.rounding);
+        Some(match (self.source, self.target) {
+            (Source::F32, Target::Narrow(kind @ GridKind::Anchored(grid), finish))
+                if self.to.bytes() == 1 =>
+            {
+                if Self::is_express(kind, &finish, pass) {
+                    run.with(&Divided(steps), &Narrow::<_, Bits8, true>::new(grid, mode, finish))
+                } else {
+                    run.with(&Divided(steps), &Narrow::<_, Bits8, false>::new(grid, mode, finish))
+                }
+            }
+            (Source::Minifloat(decoder), Target::F32) => {
+                run.with(&Multiplied(decoder, steps), &Unchanged)
+            }
+            (Source::Int(int), Target::F32) if self.from.bytes() == 1 => {
+                run.with(&Multiplied(decode::Integer::<1>(int), steps), &Unchanged)
+            }
+            _ => return None,
+        })
     }
 
     fn run_through_tile(&self, Run { pass, source, target, losses }: Run<'_>) -> usize {
@@ -181,35 +218,41 @@ impl Kernel {
         match self.target {
             Target::F32 => self.decode_with(run, &decode::Single, true),
             Target::F64 => run.with(&decode::Single, &Widen::<8> { saturate: false }),
-            Target::Narrow(step, finish) if Self::is_express(step, &finish, run.pass) => {
-                self.express(run, &decode::Single, step, finish)
+            Target::Narrow(kind, finish) if Self::is_express(kind, &finish, run.pass) => {
+                self.express(run, &decode::Single, kind, finish)
             }
-            Target::Narrow(Step::TF32, finish) => {
+            Target::Narrow(GridKind::TF32, finish) => {
                 general::<_, Bits32>(run, Prefix::<13, 13>, finish)
             }
-            Target::Narrow(Step::BF16, finish) => {
+            Target::Narrow(GridKind::BF16, finish) => {
                 general::<_, Bits16>(run, Prefix::<16, 0>, finish)
             }
-            Target::Narrow(Step::E8M0, finish) => general::<_, Bits8>(run, PowersOfTwo, finish),
-            Target::Narrow(Step::Anchored(grid), finish) => match self.to.bytes() {
+            Target::Narrow(GridKind::E8M0, finish) => general::<_, Bits8>(run, PowersOfTwo, finish),
+            Target::Narrow(GridKind::Anchored(grid), finish) => match self.to.bytes() {
                 1 => general::<_, Bits8>(run, grid, finish),
                 _ => general::<_, Bits16>(run, grid, finish),
             },
         }
     }
 
-    fn is_express(step: Step, finish: &Finish, pass: Pass) -> bool {
-        let common = matches!(step, Step::BF16 | Step::Anchored(_));
+    fn is_express(kind: GridKind, finish: &Finish, pass: Pass) -> bool {
+        let common = matches!(kind, GridKind::BF16 | GridKind::Anchored(_));
         common && finish.is_plain() && !pass.counting && pass.cast.rounding == Rounding::TiesToEven
     }
 
-    fn express<D: Decode>(&self, run: Run<'_>, decoder: &D, step: Step, finish: Finish) -> usize {
+    fn express<D: Decode>(
+        &self,
+        run: Run<'_>,
+        decoder: &D,
+        kind: GridKind,
+        finish: Finish,
+    ) -> usize {
         let mode = Rounding::TiesToEven;
-        match (step, self.to.bytes()) {
-            (Step::Anchored(grid), 1) => {
+        match (kind, self.to.bytes()) {
+            (GridKind::Anchored(grid), 1) => {
                 run.with(decoder, &Narrow::<_, Bits8, true>::new(grid, mode, finish))
             }
-            (Step::Anchored(grid), _) => {
+            (GridKind::Anchored(grid), _) => {
                 run.with(decoder, &Narrow::<_, Bits16, true>::new(grid, mode, finish))
             }
             _ => run.with(decoder, &Narrow::<_, Bits16, true>::new(Prefix::<16, 0>, mode, finish)),

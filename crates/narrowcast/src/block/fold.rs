@@ -1,0 +1,132 @@
+//! The SIMD loops that reduce each block of a tile to one number.
+//!
+//! They use eight lanes on every instruction set, because the order of a sum decides its result.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8};
+
+use super::PerBlock;
+use crate::Element;
+
+/// Blocks lie a multiple of this many elements apart, padded with zeros.
+pub(super) const LANES: usize = 8;
+
+pub(super) trait Fold: Copy {
+    /// What the `values` of the tile's `block`th block contribute.
+    fn term<S: Simd>(&self, values: f32x8<S>, block: usize) -> f32x8<S>;
+
+    /// Combines two contributions. Zero changes nothing.
+    fn merge<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S>;
+}
+
+/// The largest magnitude. It compares bits, so that a NaN exceeds everything.
+#[derive(Clone, Copy)]
+pub(super) struct Largest;
+
+impl Fold for Largest {
+    #[inline(always)]
+    fn term<S: Simd>(&self, values: f32x8<S>, _: usize) -> f32x8<S> {
+        values.abs()
+    }
+
+    #[inline(always)]
+    fn merge<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
+        a.to_bits().cast_signed().max(b.to_bits().cast_signed()).bitcast()
+    }
+}
+
+/// Rounds to a block's element type, ties to even and saturating, and keeps the result a float.
+#[derive(Clone, Copy)]
+pub(super) struct Nearest {
+    lowest: f32,
+    largest: f32,
+    smallest_normal: f32,
+    /// Times the start of a binade, a number whose last place is that binade's step.
+    anchor: f32,
+}
+
+impl Nearest {
+    pub(super) fn new(element: Element) -> Self {
+        // An integer is a float whose every value is subnormal.
+        let (smallest_normal, mantissa_bits) = element
+            .format()
+            .map_or((256.0, 8), |format| (format.limits().min() as f32, format.mantissa_bits()));
+        Self {
+            lowest: element.decode(element.limit_codes().lowest()) as f32,
+            largest: element.largest() as f32,
+            smallest_normal,
+            anchor: 1.5 * (1 << (f32::MANTISSA_DIGITS - 1 - mantissa_bits)) as f32,
+        }
+    }
+}
+
+/// The squared error that each block would have with its step.
+#[derive(Clone, Copy)]
+pub(super) struct SquaredError<'a> {
+    pub nearest: Nearest,
+    pub steps: &'a PerBlock,
+}
+
+impl Fold for SquaredError<'_> {
+    #[inline(always)]
+    fn term<S: Simd>(&self, values: f32x8<S>, block: usize) -> f32x8<S> {
+        let (Nearest { lowest, largest, smallest_normal, anchor }, step) =
+            (self.nearest, self.steps[block]);
+        let quotient = (values / step).max(lowest).min(largest);
+        let binade =
+            f32x8::from_bits(quotient.to_bits() & f32::INFINITY.to_bits()).max(smallest_normal);
+        let error = (quotient + binade * anchor - binade * anchor) * step - values;
+        error * error
+    }
+
+    #[inline(always)]
+    fn merge<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
+        a + b
+    }
+}
+
+/// Writes one result for each block of `stride` elements, and zeros up to a multiple of [`LANES`].
+pub(super) fn fold_blocks<F: Fold>(
+    level: Level,
+    fold: F,
+    values: &[f32],
+    stride: usize,
+    results: &mut PerBlock,
+) {
+    // The common lengths get loops of their own, which unroll.
+    dispatch!(level, simd => match stride {
+        16 => fold_groups(simd, fold, values, 16, results),
+        32 => fold_groups(simd, fold, values, 32, results),
+        _ => fold_groups(simd, fold, values, stride, results),
+    });
+}
+
+#[inline(always)]
+fn fold_groups<S: Simd, F: Fold>(
+    simd: S,
+    fold: F,
+    values: &[f32],
+    stride: usize,
+    results: &mut PerBlock,
+) {
+    let zero = f32x8::splat(simd, 0.0);
+    let (groups, _) = results.as_chunks_mut::<LANES>();
+    for (group, (values, results)) in values.chunks(stride * LANES).zip(groups).enumerate() {
+        let mut parts = [zero; LANES];
+        for (block, (values, part)) in values.chunks_exact(stride).zip(&mut parts).enumerate() {
+            let block = group * LANES + block;
+            *part = fold.term(f32x8::from_slice(simd, &values[..LANES]), block);
+            for values in values[LANES..].chunks_exact(LANES) {
+                *part = F::merge(*part, fold.term(f32x8::from_slice(simd, values), block));
+            }
+        }
+        // Three rounds of merging neighbours leave each block's result in its own lane.
+        for remaining in [4, 2, 1] {
+            for i in 0..remaining {
+                let (even, odd) = parts[2 * i].deinterleave(parts[2 * i + 1]);
+                parts[i] = F::merge(even, odd);
+            }
+        }
+        parts[0].store_array(results);
+    }
+}

@@ -1,0 +1,140 @@
+use super::scheme::Family;
+use super::{Block, Scheme, TILE};
+use crate::named::text_by_name;
+use crate::{Element, Error};
+
+/// How a block's scale follows from its values.
+///
+/// The first four are for e8m0 scales. With the block's largest magnitude written
+/// *m* · 2<sup>*e*</sup>, 1 ≤ *m* < 2, the scale's exponent is *e* minus the top exponent of the
+/// elements, plus one where the rule says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ScaleRule {
+    /// Never plus one: the rule of the OCP MX specification.
+    Floor,
+    /// Plus one if *m* rounds to 2 at the elements' precision.
+    Even,
+    /// Plus one if the largest element would otherwise clip.
+    Rceil,
+    /// Plus one if *m* is more than 1.
+    Ceil,
+    /// For float scales: the largest magnitude over the largest element, or over 7.5 for int4.
+    Max,
+    /// The candidate with the least squared error, which is never more than another rule's.
+    Search,
+}
+
+impl ScaleRule {
+    /// Every rule.
+    pub const ALL: &[Self] =
+        &[Self::Floor, Self::Even, Self::Rceil, Self::Ceil, Self::Max, Self::Search];
+
+    /// The rule's name, such as `floor`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Floor => "floor",
+            Self::Even => "even",
+            Self::Rceil => "rceil",
+            Self::Ceil => "ceil",
+            Self::Max => "max",
+            Self::Search => "search",
+        }
+    }
+}
+
+text_by_name!(ScaleRule, "unknown scale rule; choose floor, even, rceil, ceil, max or search");
+
+impl Scheme {
+    /// The rules that apply, the default first. [`Search`](ScaleRule::Search) needs a group of up
+    /// to 4096 elements, and is not defined for float scales on other elements than int4.
+    pub fn scale_rules(self) -> &'static [ScaleRule] {
+        use ScaleRule::*;
+        let rules: &[_] = match self.family() {
+            Family::Exponent => &[Floor, Even, Rceil, Ceil, Search],
+            Family::Float if self.element() != Self::INT4.element() => return &[Max],
+            Family::TwoLevel | Family::Float => &[Max, Search],
+        };
+        if matches!(self.block(), Block::Group(..=TILE)) {
+            rules
+        } else {
+            &rules[..rules.len() - 1]
+        }
+    }
+
+    /// Whether the scales stand under a [`TensorScale`], as in NVFP4.
+    pub const fn has_tensor_scale(self) -> bool {
+        matches!(self.family(), Family::TwoLevel)
+    }
+}
+
+/// The one `f32` that stands over all the block scales of an NVFP4 tensor.
+///
+/// The two kinds round differently, so one is not merely the reciprocal of the other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TensorScale {
+    /// A block's step is its scale times this, as in NVIDIA's ModelOpt.
+    Multiplier(f32),
+    /// A block's step is its scale over this, as in compressed-tensors.
+    Divisor(f32),
+}
+
+/// The largest element times the largest scale.
+const SPAN: f32 = (Element::F4E2M1FN.largest() * Element::F8E4M3FN.largest()) as f32;
+
+impl TensorScale {
+    /// The multiplier under which `largest_magnitude` takes the largest scale and element: itself
+    /// over 6 × 448, but at least 2<sup>-126</sup>. It is 1 for a tensor of zeros.
+    pub fn multiplier_for(largest_magnitude: f32) -> Self {
+        Self::Multiplier(if largest_magnitude == 0.0 {
+            1.0
+        } else {
+            (largest_magnitude / SPAN).max(f32::MIN_POSITIVE)
+        })
+    }
+
+    /// The like divisor: 6 × 448 over `largest_magnitude`, but at most 2<sup>126</sup>.
+    pub fn divisor_for(largest_magnitude: f32) -> Self {
+        Self::Divisor(if largest_magnitude == 0.0 {
+            1.0
+        } else {
+            (SPAN / largest_magnitude).min(1.0 / f32::MIN_POSITIVE)
+        })
+    }
+
+    /// The number, of either kind.
+    pub const fn value(self) -> f32 {
+        let (Self::Multiplier(value) | Self::Divisor(value)) = self;
+        value
+    }
+
+    #[inline(always)]
+    pub(super) fn step(self, scale: f32) -> f32 {
+        match self {
+            Self::Multiplier(multiplier) => scale * multiplier,
+            Self::Divisor(divisor) => scale / divisor,
+        }
+    }
+
+    /// The scale that would give `step`.
+    #[inline(always)]
+    pub(super) fn scale(self, step: f32) -> f32 {
+        match self {
+            Self::Multiplier(multiplier) => step / multiplier,
+            Self::Divisor(divisor) => step * divisor,
+        }
+    }
+
+    /// Fails unless every scale gives a step that values can be divided by.
+    pub(super) fn check(self) -> Result<Self, Error> {
+        let limits = crate::Format::F8E4M3FN.limits();
+        if self.step(limits.denorm_min() as f32) > 0.0 && self.step(limits.max() as f32).is_finite()
+        {
+            Ok(self)
+        } else {
+            Err(Error::invalid(
+                "the tensor scale must give every block scale a positive, finite step",
+            ))
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! The block kernels, at every SIMD level, against a plain scalar version of their definition.
+
+use std::vec::Vec;
+use std::{format, vec};
+
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+
+use super::*;
+use crate::bulk::tests::{lay_out, levels};
+use crate::format::Loss;
+use crate::{BF16, Cast, Element, F16, Losses, Overflow, Rounding};
+
+const SATURATE: Cast = Cast::new().overflow(Overflow::Saturate);
+
+/// One block at a time, one element at a time.
+#[derive(Clone, Copy, Debug)]
+struct Plain {
+    scheme: Scheme,
+    tensor_scale: Option<TensorScale>,
+}
+
+impl Plain {
+    fn is_mx(self) -> bool {
+        self.scheme.scale() == Element::F8E8M0FNU
+    }
+
+    fn unit(self) -> f32 {
+        if self.is_mx() && self.scheme.element() == Element::I8 { 1.0 / 64.0 } else { 1.0 }
+    }
+
+    fn step(self, scale: u64) -> f32 {
+        let scale = self.scheme.scale().decode(scale) as f32;
+        match self.tensor_scale {
+            Some(TensorScale::Multiplier(t)) => scale * t,
+            Some(TensorScale::Divisor(g)) => scale / g,
+            None => scale * self.unit(),
+        }
+    }
+
+    fn score(self, block: &[f32], scale: u64) -> f32 {
+        let (element, step) = (self.scheme.element(), self.step(scale));
+        let mut sums = [0.0_f32; 8];
+        for (i, &x) in block.iter().enumerate() {
+            let error =
+                element.decode(element.encode((x / step).into(), SATURATE)) as f32 * step - x;
+            sums[i % 8] += error * error;
+        }
+        ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
+    }
+
+    fn scale(self, block: &[f32], rule: ScaleRule) -> u64 {
+        if block.iter().any(|x| !x.is_finite()) {
+            return 0xFF;
+        }
+        let amax = block.iter().fold(0.0_f32, |amax, x| amax.max(x.abs()));
+        let element = self.scheme.element();
+        let largest = element.decode(element.limit_codes().max()) * f64::from(self.unit());
+        let over = |divisor: f32| {
+            let scale = match self.tensor_scale {
+                Some(TensorScale::Multiplier(t)) => amax / divisor / t,
+                Some(TensorScale::Divisor(g)) => amax / divisor * g,
+                None => amax / divisor,
+            };
+            self.scheme.scale().encode(scale.into(), SATURATE).max(1)
+        };
+        let split = |x: f64| {
+            let exponent = (x.to_bits() >> 52) as i64 - 1023;
+            (f64::from_bits(x.to_bits() % (1 << 52) + 1_f64.to_bits()), exponent)
+        };
+        let ((m, e), (top_m, top_e)) = (split(amax.into()), split(largest));
+        let precision = element.format().map_or(6, |format| format.mantissa_bits());
+        let mx = |plus: i64| ((e - top_e + plus).clamp(-127, 127) + 127) as u64;
+        let max = || over(if element.format().is_some() { largest } else { largest + 0.5 } as f32);
+        let candidates: Vec<u64> = match rule {
+            ScaleRule::Floor => vec![mx(0)],
+            ScaleRule::Even => vec![mx((m >= 2.0 - 0.5 / f64::from(1 << precision)).into())],
+            ScaleRule::Rceil => vec![mx((m > top_m).into())],
+            ScaleRule::Ceil => vec![mx((m > 1.0).into())],
+            ScaleRule::Max => vec![max()],
+            _ if self.is_mx() => {
+                [0, 1, -1].map(|offset| (mx(0) as i64 + offset).clamp(0, 254) as u64).into()
+            }
+            _ if self.tensor_scale.is_some() => [0]
+                .into_iter()
+                .chain(-2..=7)
+                .map(|offset| (max() as i64 + offset).clamp(1, 0x7E) as u64)
+                .collect(),
+            _ => [max()]
+                .into_iter()
+                .chain((0..8).map(|i| over((7.0 + f64::from(i) * 2.0 / 7.0) as f32)))
+                .collect(),
+        };
+        candidates
+            .into_iter()
+            .min_by(|&a, &b| self.score(block, a).total_cmp(&self.score(block, b)))
+            .unwrap()
+    }
+
+    /// The indices of each block's elements.
+    fn blocks(self, rows: usize, columns: usize) -> Vec<Vec<usize>> {
+        let (height, width) = match self.scheme.block() {
+            Block::Group(length) => (1, length),
+            Block::Row => (1, columns),
+            Block::Tensor => (rows, columns),
+            Block::Tile { rows, columns } => (rows, columns),
+        };
+        let across = columns.div_ceil(width);
+        let mut blocks = vec![Vec::new(); rows.div_ceil(height) * across];
+        (0..rows * columns)
+            .for_each(|i| blocks[i / columns / height * across + i % columns / width].push(i));
+        blocks
+    }
+}
+
+fn check<T: BlockSource>(
+    plain: Plain,
+    rule: ScaleRule,
+    mode: Rounding,
+    index: u64,
+    values: &[f32],
+    columns: usize,
+) {
+    let Plain { scheme, tensor_scale } = plain;
+    let typed: Vec<T> = values
+        .iter()
+        .map(|&x| if x.is_finite() { SATURATE } else { Cast::new() }.apply(x))
+        .collect();
+    let values: Vec<f32> = typed.iter().map(|&x| Cast::new().apply(x)).collect();
+
+    let (mut codes, mut scales, mut decoded) =
+        (vec![0; values.len()], Vec::new(), vec![f32::NAN; values.len()]);
+    let mut expected_losses = Losses::default();
+    for indices in plain.blocks(values.len() / columns, columns) {
+        let block: Vec<f32> = indices.iter().map(|&i| values[i]).collect();
+        let scale = plain.scale(&block, rule);
+        scales.push(scale);
+        if plain.step(scale).is_nan() {
+            expected_losses.record(Loss::Nan, block.len() as u64);
+            continue;
+        }
+        if rule == ScaleRule::Search {
+            let others = scheme
+                .scale_rules()
+                .iter()
+                .map(|&other| plain.score(&block, plain.scale(&block, other)));
+            assert!({ others }.all(|other| plain.score(&block, scale) <= other));
+        }
+        for i in indices {
+            let quotient = Element::F32.exact((values[i] / plain.step(scale)).to_bits().into());
+            let rounded =
+                scheme.element().round(quotient, SATURATE.rounding(mode).at(index).at(i as u64));
+            expected_losses.record(rounded.loss, 1);
+            (codes[i], decoded[i]) =
+                (rounded.code, scheme.element().decode(rounded.code) as f32 * plain.step(scale));
+        }
+    }
+    let (codes, scales) =
+        (lay_out(&codes, scheme.element(), true), lay_out(&scales, scheme.scale(), false));
+    let decoded: Vec<T> = decoded.into_iter().map(|x| Cast::new().apply(x)).collect();
+
+    let quantizer = Quantizer::new(scheme).scale_rule(rule).rounding(mode).at(index);
+    let quantizer =
+        tensor_scale.map_or(quantizer, |tensor_scale| quantizer.tensor_scale(tensor_scale));
+    for (level, counting) in levels().into_iter().flat_map(|level| [(level, false), (level, true)])
+    {
+        let case =
+            || format!("{scheme}, {rule}, {mode}, {}, rows of {columns}, {level:?}", T::ELEMENT);
+        let (mut our_codes, mut our_scales) = (vec![0xA5; codes.len()], vec![0xA5; scales.len()]);
+        let (view, losses) = quantizer
+            .run(level, counting, &typed, columns, &mut our_codes, &mut our_scales)
+            .unwrap();
+        assert!(view.scales() == scales, "scales of {}", case());
+        assert!(view.elements() == codes, "elements of {}", case());
+        assert!(!counting || losses == expected_losses, "losses of {}", case());
+        let mut bytes = vec![0xA5; size_of_val(&decoded[..])];
+        view.decode(level, T::ELEMENT, &mut bytes);
+        assert!(bytes == crate::scalar::as_bytes(&decoded), "values of {}", case());
+    }
+}
+
+/// Runs of ordinary values, of ties, of zeros, and of values at either end of `f32`.
+fn values(rng: &mut SmallRng, count: usize, non_finite: bool) -> Vec<f32> {
+    let mut values = Vec::new();
+    while values.len() < count {
+        let exponents = [0, 0, 0, -6, 9, -140, -127, -120, 125, rng.random_range(-149..126)];
+        let (size, kind) = (2_f64.powi(*exponents.choose(rng).unwrap()), rng.random_range(0..8));
+        for _ in 0..rng.random_range(1..200) {
+            let value = match kind {
+                0 => 0.0,
+                1 | 2 => f64::from(rng.random_range(-256..=256)) / 128.0,
+                _ => rng.random_range(-1.9..1.9) * rng.random::<f64>(),
+            };
+            values.push((value * size) as f32);
+        }
+    }
+    if non_finite {
+        for special in [f32::NAN, -f32::NAN, f32::NEG_INFINITY] {
+            values[rng.random_range(0..count)] = special;
+        }
+    }
+    values[..count].to_vec()
+}
+
+#[test]
+fn every_scheme_rule_mode_and_shape() {
+    let mut rng = SmallRng::seed_from_u64(1);
+    let others = [
+        Scheme::INT4
+            .with_block(Block::Group(32))
+            .and_then(|scheme| scheme.with_scale(Element::BF16)),
+        Scheme::INT4.with_block(Block::Group(5)).and_then(|scheme| scheme.with_scale(Element::F16)),
+        Scheme::INT4.with_block(Block::Group(4096)),
+        Scheme::FP8
+            .with_block(Block::Tile { rows: 3, columns: 20 })
+            .and_then(|scheme| scheme.with_scale(Element::F8E8M0FNU)),
+        Scheme::new(Element::I8, Element::F16, Block::Row),
+    ];
+    for scheme in Scheme::ALL.iter().copied().chain(others.map(Result::unwrap)) {
+        for &rule in scheme.scale_rules() {
+            for (rows, columns) in
+                [(1, 1), (5, 7), (3, 16), (9, 33), (130, 131), (37, 256), (2, 4200)]
+            {
+                for mode in [
+                    Rounding::TiesToEven,
+                    Rounding::ALL[rng.random_range(1..6)],
+                    Rounding::Stochastic { seed: 3 },
+                ] {
+                    let size = *[1.0, 1e-30, 3e38].choose(&mut rng).unwrap();
+                    let tensor_scale = if rng.random() {
+                        TensorScale::divisor_for(size)
+                    } else {
+                        TensorScale::multiplier_for(size)
+                    };
+                    let plain = Plain {
+                        scheme,
+                        tensor_scale: scheme.has_tensor_scale().then_some(tensor_scale),
+                    };
+                    let non_finite = plain.is_mx() && rng.random();
+                    let values = values(&mut rng, rows * columns, non_finite);
+                    let check = [check::<f32>, check::<f32>, check::<BF16>, check::<F16>]
+                        [rng.random_range(0..4)];
+                    check(plain, rule, mode, (1 << 32) - 5000, &values, columns);
+                }
+            }
+        }
+    }
+}

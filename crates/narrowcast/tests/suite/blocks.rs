@@ -1,0 +1,177 @@
+//! Block formats through the public API. The library's unit tests cover each kernel.
+
+use narrowcast::*;
+
+/// The scale and the first element codes of one block, the rest of which is zeros.
+fn block(quantizer: Quantizer, length: usize, start: &[f32]) -> (u8, Vec<u8>, Vec<f32>) {
+    let mut values = vec![0.0; length];
+    values[..start.len()].copy_from_slice(start);
+    // Alone, and in a tensor long enough for the fused loop.
+    let [alone, many] =
+        [1, 64].map(|rows| quantizer.quantize(&values.repeat(rows), length).unwrap());
+    assert_eq!(
+        (many.elements(), many.scales()),
+        (&*alone.elements().repeat(64), &*alone.scales().repeat(64))
+    );
+    let codes: Vec<u8> = match alone.layout().scheme().element().bits() {
+        4 => alone.elements().iter().flat_map(|byte| [byte & 0xF, byte >> 4]).collect(),
+        _ => alone.elements().into(),
+    };
+    (alone.scales()[0], codes[..start.len()].into(), alone.dequantize()[..start.len()].into())
+}
+
+#[test]
+fn published_blocks() {
+    let (mxfp8, mxfp4) = (Quantizer::new(Scheme::MXFP8), Quantizer::new(Scheme::MXFP4));
+    assert_eq!(block(mxfp8, 32, &[957.0]), (0x80, vec![0x7E], vec![896.0]));
+    assert_eq!(
+        block(mxfp8.scale_rule(ScaleRule::Rceil), 32, &[957.0]),
+        (0x81, vec![0x77], vec![960.0])
+    );
+    assert_eq!(block(mxfp8, 32, &[f32::from_bits(0x3FFF_FFFF)]).0, 0x77);
+    assert_eq!(block(mxfp4, 32, &[f32::MIN_POSITIVE]), (0x00, vec![0x4], vec![f32::MIN_POSITIVE]));
+    let ties = block(mxfp4, 32, &[0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5.0]);
+    assert_eq!((ties.0, ties.1), (0x7F, vec![0, 2, 2, 4, 4, 6, 6]));
+
+    let (nvfp4, small) = (
+        Quantizer::new(Scheme::NVFP4).tensor_scale(TensorScale::Multiplier(1.0)),
+        [6.0 / 512.0; 16],
+    );
+    assert_eq!(block(nvfp4, 16, &small), (0x01, vec![0x7; 16], small.into()));
+    assert_eq!(block(nvfp4.smallest_scale(1.0 / 64.0), 16, &small).0, 0x08);
+}
+
+#[test]
+fn each_rule_adds_one_at_its_threshold() {
+    for (rule, first) in [
+        (ScaleRule::Even, 7.0),
+        (ScaleRule::Rceil, 6_f32.next_up()),
+        (ScaleRule::Ceil, 4_f32.next_up()),
+    ] {
+        let scale =
+            |amax: f32| block(Quantizer::new(Scheme::MXFP4).scale_rule(rule), 32, &[-amax]).0;
+        assert_eq!([scale(first.next_down()), scale(first)], [0x7F, 0x80], "{rule}");
+    }
+}
+
+#[test]
+fn zeros_and_tiny_values_get_finite_scales() {
+    for &scheme in Scheme::ALL {
+        for (&rule, value) in
+            scheme.scale_rules().iter().flat_map(|rule| [(rule, 0.0), (rule, 1e-45)])
+        {
+            let quantized =
+                Quantizer::new(scheme).scale_rule(rule).quantize(&[value; 256], 128).unwrap();
+            assert!(
+                quantized.dequantize::<f32>().iter().all(|x| (0.0..=value).contains(x)),
+                "{scheme} {rule}"
+            );
+            assert!(quantized.tensor_scale().is_none_or(|scale| scale.value().is_normal()));
+        }
+        assert!(
+            Quantizer::new(scheme).quantize::<f32>(&[], 0).unwrap().dequantize::<f32>().is_empty()
+        );
+        assert_eq!(scheme.to_string().parse(), Ok(scheme));
+    }
+    assert!(TensorScale::divisor_for(f32::MIN_POSITIVE).value().is_finite());
+}
+
+#[test]
+fn non_finite_values_poison_an_mx_block_and_stop_the_rest() {
+    for (&scheme, special) in
+        Scheme::ALL.iter().flat_map(|scheme| [(scheme, f32::NAN), (scheme, f32::NEG_INFINITY)])
+    {
+        let mut values = vec![1.0; 8192];
+        values[5000] = special;
+        match Quantizer::new(scheme).largest_magnitude(1.0).quantize(&values, 128) {
+            Ok(quantized) => {
+                assert_eq!(
+                    (scheme.scale(), quantized.scales()[5000 / 32]),
+                    (Element::F8E8M0FNU, 0xFF)
+                );
+                let decoded = quantized.dequantize::<f32>();
+                assert!((0..8192).all(|i| if i / 32 == 5000 / 32 {
+                    decoded[i].is_nan()
+                } else {
+                    decoded[i] == 1.0
+                }));
+            }
+            Err(error) => {
+                assert!(
+                    error.to_string().contains("index 5000")
+                        && scheme.scale() != Element::F8E8M0FNU
+                );
+                assert_eq!(
+                    Quantizer::new(scheme).quantize(&values, 128).unwrap_err().non_finite_index(),
+                    Some(5000)
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_small_f16_tensor_quantizes_as_its_f32_copy() {
+    let halves: Vec<F16> = (0..1024).map(|i| F16::from_f32(0.01 * (i as f32).sin())).collect();
+    let singles: Vec<f32> = halves.iter().map(|x| x.to_f32()).collect();
+    let quantizer = Quantizer::new(Scheme::NVFP4);
+    assert_eq!(quantizer.quantize(&halves, 64), quantizer.quantize(&singles, 64));
+    let multiplier = quantizer.quantize(&halves, 64).unwrap().tensor_scale();
+    assert_eq!(multiplier, Some(TensorScale::Multiplier(F16::from_f32(0.01).to_f32() / 2688.0)));
+}
+
+#[test]
+fn a_tensor_in_pieces_equals_the_whole() {
+    let values: Vec<f32> = (0..640).map(|i| (i as f32).sin() * i as f32).collect();
+    for scheme in [Scheme::NVFP4, Scheme::FP8_TENSOR] {
+        let quantizer = Quantizer::new(scheme).rounding(Rounding::Stochastic { seed: 1 });
+        let whole = quantizer.quantize(&values, 64).unwrap().dequantize::<f32>();
+        let piece = quantizer
+            .largest_magnitude(largest_magnitude(&values))
+            .at(64)
+            .quantize(&values[64..128], 64);
+        assert_eq!(piece.unwrap().dequantize::<f32>(), whole[64..128]);
+    }
+}
+
+/// The target is large enough to be written around the cache.
+#[test]
+fn a_large_tensor_dequantizes_at_any_alignment() {
+    let row: Vec<f32> = (0..96).map(|i| [0.5, -6.0, 3.0][i % 3]).collect();
+    let values = row.repeat(45_001);
+    let quantized = Quantizer::new(Scheme::MXFP4).quantize(&values, 96).unwrap();
+    let mut buffer = vec![0.0_f32; values.len() + 4];
+    for offset in 0..4 {
+        quantized.dequantize_into(&mut buffer[offset..][..values.len()]);
+        assert!(buffer[offset..][..values.len()] == values);
+    }
+}
+
+#[test]
+fn wrong_settings_name_their_fault() {
+    let (mxfp4, nvfp4) = (Quantizer::new(Scheme::MXFP4), Quantizer::new(Scheme::NVFP4));
+    let run = |quantizer: Quantizer, row_length| quantizer.quantize(&[1.0; 32], row_length).err();
+    for (error, fault) in [
+        (run(mxfp4, 5), "row length"),
+        (run(mxfp4, 0), "row length"),
+        (run(mxfp4.scale_rule(ScaleRule::Max), 32), "lacks that scale rule"),
+        (
+            run(Quantizer::new(Scheme::FP8).scale_rule(ScaleRule::Search), 32),
+            "lacks that scale rule",
+        ),
+        (run(mxfp4.tensor_scale(TensorScale::Divisor(1.0)), 32), "only NVFP4"),
+        (run(nvfp4.tensor_scale(TensorScale::Divisor(0.0)), 32), "positive, finite"),
+        (run(nvfp4.tensor_scale(TensorScale::Multiplier(f32::NAN)), 32), "positive, finite"),
+        (run(nvfp4.largest_magnitude(-1.0), 32), "not negative"),
+        (
+            mxfp4.quantize_into(&[1.0; 32], 32, &mut [0; 16], &mut [0; 2]).err(),
+            "scales has length 2",
+        ),
+        (Scheme::INT4.with_block(Block::Group(0)).err(), "empty"),
+        (Scheme::FP8.with_scale(Element::F8E4M3FN).err(), "a scale must be"),
+        (Scheme::new(Element::F16, Element::F32, Block::Row).err(), "elements must be"),
+    ] {
+        let message = error.expect(fault).to_string();
+        assert!(message.contains(fault), "{message}");
+    }
+}
