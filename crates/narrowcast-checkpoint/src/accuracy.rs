@@ -9,6 +9,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 /// The error of some values against their originals. It does not depend on threads or processor.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Accuracy {
+    /// The roots of the sums of squares, which stay in range where the squares would not.
     signal: f64,
     noise: f64,
     max_error: f64,
@@ -19,7 +20,11 @@ impl Accuracy {
     /// Total signal over total squared error, in decibels, over the pairs that are both finite.
     /// It is infinite where there is no error.
     pub fn sqnr_db(&self) -> f64 {
-        if self.noise == 0.0 { f64::INFINITY } else { 10.0 * (self.signal / self.noise).log10() }
+        if self.noise == 0.0 {
+            f64::INFINITY
+        } else {
+            20.0 * (self.signal.log10() - self.noise.log10())
+        }
     }
 
     /// The largest absolute difference in a pair that is both finite.
@@ -32,38 +37,41 @@ impl Accuracy {
         self.non_finite
     }
 
+    /// Whether no pair differs.
+    pub fn is_exact(&self) -> bool {
+        self.noise == 0.0 && self.non_finite == 0
+    }
+
     pub(crate) fn of_f32(originals: &[f32], results: &[f32]) -> Self {
-        let whole = originals.len() / 8 * 8;
-        let mut sum = dispatch!(Level::new(), simd => Self::of_vectors(simd, originals, results));
-        let rest = if (sum.signal + sum.noise).is_finite() {
-            whole
+        let sum = dispatch!(Level::new(), simd => Self::of_vectors(simd, originals, results));
+        let (mut sum, rest) = if (sum.signal + sum.noise).is_finite() {
+            (sum, originals.len() / 8 * 8)
         } else {
-            sum = Self::default();
-            0
+            (Self::default(), 0)
         };
-        let widen = |values: &f32| f64::from(*values);
-        sum += Self::of_pairs(
-            originals[rest..].iter().map(widen).zip(results[rest..].iter().map(widen)),
+        sum += Self::of_terms(
+            originals[rest..].iter().zip(&results[rest..]).map(|(&a, &b)| term(a.into(), b.into())),
         );
         sum
     }
 
-    pub(crate) fn of_pairs(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
-        let mut sum = Self::default();
-        for (original, result) in pairs {
-            if original.is_finite() && result.is_finite() {
-                let error = (original - result).abs();
-                sum += Self {
-                    signal: original * original,
-                    noise: error * error,
-                    max_error: error,
-                    non_finite: 0,
-                };
-            } else if original != result && !(original.is_nan() && result.is_nan()) {
-                sum.non_finite += 1;
-            }
+    pub(crate) fn of_f64(originals: &[f64], results: &[f64]) -> Self {
+        Self::of_terms(originals.iter().zip(results).map(|(&a, &b)| term(a, b)))
+    }
+
+    /// Each term is an original and the size of its error, which is not finite for a pair that is
+    /// left out.
+    pub(crate) fn of_terms(terms: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
+        let finite = terms.clone().filter(|(_, error)| error.is_finite());
+        let (largest, max_error) = finite
+            .clone()
+            .fold((0.0_f64, 0.0_f64), |(a, b), (x, error)| (a.max(x.abs()), b.max(error)));
+        Self {
+            signal: norm(largest, finite.clone().map(|(original, _)| original)),
+            noise: norm(max_error, finite.map(|(_, error)| error)),
+            max_error,
+            non_finite: terms.filter(|(_, error)| !error.is_finite()).count() as u64,
         }
-        sum
     }
 
     /// Always eight partial sums, so that every instruction set adds in the same order.
@@ -82,18 +90,36 @@ impl Accuracy {
             }
         }
         Self {
-            signal: (signal[0] + signal[1]).iter().sum(),
-            noise: (noise[0] + noise[1]).iter().sum(),
+            signal: (signal[0] + signal[1]).iter().sum::<f64>().sqrt(),
+            noise: (noise[0] + noise[1]).iter().sum::<f64>().sqrt(),
             max_error: max_error[0].max(max_error[1]).reduce_max(),
             non_finite: 0,
         }
     }
 }
 
+/// Equal infinities and two NaNs count as nothing.
+fn term(original: f64, result: f64) -> (f64, f64) {
+    let both_special =
+        !original.is_finite() && (original == result || original.is_nan() && result.is_nan());
+    if both_special { (0.0, 0.0) } else { (original, (original - result).abs()) }
+}
+
+/// The root of the sum of the squares of `values`, the largest of which in size is `largest`.
+fn norm(largest: f64, values: impl Iterator<Item = f64>) -> f64 {
+    if largest == 0.0 {
+        0.0
+    } else {
+        (largest * values.map(|value| (value / largest) * (value / largest)).sum::<f64>().sqrt())
+            .min(f64::MAX)
+    }
+}
+
 impl AddAssign for Accuracy {
     fn add_assign(&mut self, other: Self) {
-        self.signal += other.signal;
-        self.noise += other.noise;
+        let combine = |a: f64, b: f64| norm(a.max(b), [a, b].into_iter());
+        self.signal = combine(self.signal, other.signal);
+        self.noise = combine(self.noise, other.noise);
         self.max_error = self.max_error.max(other.max_error);
         self.non_finite += other.non_finite;
     }

@@ -62,6 +62,10 @@ impl Error {
         Self { fix: Some(fix.to_string()), ..self }
     }
 
+    pub(crate) fn cause(&self) -> Cow<'_, str> {
+        abridged(&self.cause)
+    }
+
     /// Whether the options are at fault, whatever the files hold.
     pub fn is_usage(&self) -> bool {
         self.kind == Kind::Usage

@@ -85,6 +85,35 @@ impl JsonFile {
         self.splice(end..end, &format!("{comma}{indented}\"{key}\": {value}"));
     }
 
+    /// Removes a value and its key, if they are there.
+    pub(crate) fn remove(&mut self, keys: &[&str]) {
+        let (key, parents) = keys.split_last().expect("a value has a key");
+        while let Some(object) = self.find(parents)
+            && let Some(value) =
+                self.members(object.clone()).ok().and_then(|mut members| members.swap_remove(*key))
+        {
+            // The member goes with the comma before it or, if it is the first, the one after.
+            let start = self.member_start(object.start, value.start);
+            let rest = self.text[value.end..].trim_start();
+            let span = match rest.strip_prefix(',') {
+                _ if self.text[start..].starts_with(',') => start..value.end,
+                Some(rest) => start + 1..self.text.len() - rest.len(),
+                None => start + 1..value.end,
+            };
+            self.splice(span, "");
+        }
+    }
+
+    /// The position of the `{` or `,` before the member of an object whose value is at `value`.
+    fn member_start(&self, object: usize, value: usize) -> usize {
+        let outside_strings = outside_strings(&self.text[object..value]);
+        object
+            + outside_strings
+                .filter(|&at| b"{,".contains(&self.text.as_bytes()[object + at]))
+                .last()
+                .unwrap_or(0)
+    }
+
     fn valid(&self) -> &str {
         self.masked.as_ref().unwrap_or(&self.text)
     }
@@ -119,24 +148,25 @@ impl JsonFile {
 /// Replaces each bare `NaN`, `Infinity` and `-Infinity` by an empty array of the same length.
 fn mask_non_finite(text: &str) -> Option<String> {
     let mut masked: Option<String> = None;
-    let (mut at, mut in_string) = (0, false);
-    while let Some(rest @ [byte, ..]) = text.as_bytes().get(at..) {
-        let mut words = ["NaN", "Infinity", "-Infinity"].into_iter();
-        at += match byte {
-            b'\\' if in_string => 2,
-            b'"' => {
-                in_string = !in_string;
-                1
-            }
-            _ if in_string => 1,
-            _ => words.find(|word| rest.starts_with(word.as_bytes())).map_or(1, |word| {
-                let blank = format!("[{}]", " ".repeat(word.len() - 2));
-                masked
-                    .get_or_insert_with(|| text.into())
-                    .replace_range(at..at + word.len(), &blank);
-                word.len()
-            }),
-        };
+    for at in outside_strings(text) {
+        let current = masked.as_deref().unwrap_or(text).as_bytes();
+        if let Some(word) = ["NaN", "Infinity", "-Infinity"]
+            .iter()
+            .find(|word| current[at..].starts_with(word.as_bytes()))
+        {
+            let blank = format!("[{}]", " ".repeat(word.len() - 2));
+            masked.get_or_insert_with(|| text.into()).replace_range(at..at + word.len(), &blank);
+        }
     }
     masked
+}
+
+/// The positions of the bytes that are not inside a string.
+fn outside_strings(text: &str) -> impl Iterator<Item = usize> {
+    let (mut in_string, mut escaped) = (false, false);
+    text.bytes().enumerate().filter_map(move |(at, byte)| {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = in_string && byte == b'\\' && !escaped;
+        (!in_string).then_some(at)
+    })
 }

@@ -1,7 +1,7 @@
 use globset::{Glob, GlobSet};
 
 use crate::error::{Error, Result};
-use crate::source::Checkpoint;
+use crate::layout::{Model, Part};
 
 /// The patterns of tensors to leave as they are.
 pub(crate) struct Keep<'a> {
@@ -25,9 +25,13 @@ impl<'a> Keep<'a> {
     }
 
     /// A note for each pattern that matches no tensor, since that is usually a slip.
-    pub(crate) fn notes(&self, checkpoint: &Checkpoint) -> Vec<String> {
+    pub(crate) fn notes(&self, model: &Model<'_>) -> Vec<String> {
         let mut used = vec![false; self.patterns.len()];
-        for index in checkpoint.tensors().flat_map(|tensor| self.set.matches(tensor.name())) {
+        let names = model.parts().flat_map(|part| match part {
+            Part::Plain(tensor) | Part::Auxiliary(tensor, _) => [Some(tensor.name()), None],
+            Part::Weight(weight) => [Some(weight.info.name()), Some(weight.elements.name())],
+        });
+        for index in names.flatten().flat_map(|name| self.set.matches(name)) {
             used[index] = true;
         }
         let unused = self.patterns.iter().zip(used).filter(|(_, used)| !used);

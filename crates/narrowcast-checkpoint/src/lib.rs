@@ -19,20 +19,28 @@
 
 mod accuracy;
 mod cast;
+mod dequantize;
 mod error;
+mod examine;
 mod json;
 mod keep;
 mod layout;
 mod npy;
+mod quantize;
 mod safetensors;
 mod source;
 mod tensor;
+mod values;
+mod window;
 mod workers;
 mod write;
 
 pub use accuracy::Accuracy;
 pub use cast::CastOptions;
+pub use dequantize::DequantizeOptions;
 pub use error::{Error, printable};
+pub use examine::*;
+pub use quantize::QuantizeOptions;
 pub use tensor::TensorInfo;
 pub use workers::Control;
 pub use write::{Action, Outcome, Output, Plan, Report, TensorReport};

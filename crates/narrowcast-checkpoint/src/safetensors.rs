@@ -69,8 +69,14 @@ pub(crate) fn read_header(file: &Arc<SourceFile>) -> Result<Header> {
     let parsed = parser
         .deserialize_map(HeaderVisitor { file })
         .and_then(|header| parser.end().map(|()| header));
-    let mut header =
-        parsed.map_err(|error| damaged(format!("its header is malformed: {error}")))?;
+    let mut header = parsed.map_err(|error| match error.to_string() {
+        // The shape is the only array of bounded length.
+        cause if cause.contains(&format!("no more than {MAX_RANK} items")) => Error::in_file(
+            path,
+            format_args!("a tensor may have at most {MAX_RANK} dimensions: {cause}"),
+        ),
+        cause => damaged(format!("its header is malformed: {cause}")),
+    })?;
     drop(json);
 
     header.tensors.sort_by_key(|tensor| (tensor.offset, tensor.bytes()));

@@ -38,6 +38,12 @@ impl TensorInfo {
         self.shape.iter().fold(1, |count, &length| count.saturating_mul(length))
     }
 
+    /// The rows and columns when all dimensions but the last count as rows.
+    pub(crate) fn matrix(&self) -> [u64; 2] {
+        let columns = self.shape.last().copied().unwrap_or(1);
+        [self.count().checked_div(columns).unwrap_or(0), columns]
+    }
+
     /// The size of its data.
     pub fn bytes(&self) -> u64 {
         self.bytes_of(self.count())

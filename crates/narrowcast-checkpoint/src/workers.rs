@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use crate::error::{Error, Result};
-use crate::source::Reader;
+use crate::values::Input;
 
 /// Elements per chunk. It is a whole number of bytes in any packing, and a chunk's buffers fit
 /// the L2 cache for the common types.
 pub(crate) const CHUNK: u64 = 1 << 17;
 
-/// A worker holds under 3 MiB, so this many stay within the memory limit. No disk feeds more.
+/// A worker holds a few MiB, so this many stay within the memory limit. No disk feeds more.
 const MAX_THREADS: usize = 32;
 
 type Progress = dyn Fn(u64, u64) + Send + Sync;
@@ -61,7 +61,10 @@ impl fmt::Debug for Control {
 /// What one thread reuses from chunk to chunk.
 #[derive(Default)]
 pub(crate) struct Worker {
-    pub reader: Reader,
+    pub input: Input,
+    pub values: Vec<f32>,
+    pub results: Vec<f32>,
+    pub wide: Vec<f64>,
     pub output: Vec<u8>,
 }
 

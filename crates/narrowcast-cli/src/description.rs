@@ -20,9 +20,10 @@ impl From<&'static TypeNames> for Description {
 }
 
 impl Description {
-    /// For clap: a name in the table, else a TVM type string, else a PTX type.
+    /// For clap: a TVM type string, else a name in the table, else a PTX type.
     pub(crate) fn parse(name: &str) -> Result<Self, String> {
-        let error = match TypeNames::lookup(name) {
+        let is_tvm = name.parse::<DataType>().is_ok() && !["f8_e4m3", "fp8_e4m3"].contains(&name);
+        let error = match TypeNames::lookup(if is_tvm { "?" } else { name }) {
             Ok(row) => return Ok(row.into()),
             Err(error) if type_name::is_unknown(&error) => error,
             Err(ambiguous) => return Err(ambiguous.to_string()),

@@ -23,9 +23,7 @@ pub(crate) struct Printer {
 
 impl Printer {
     pub(crate) fn new(json: bool) -> Self {
-        // JSON has no styles to strip, and stripping would take U+007F out of its strings.
-        let out = if json { AutoStream::always_ansi(io::stdout()) } else { anstream::stdout() };
-        Self { json, out: BufWriter::new(out), state: Ok(()) }
+        Self { json, out: BufWriter::new(anstream::stdout()), state: Ok(()) }
     }
 
     pub(crate) fn line(&mut self, text: impl Display) {
@@ -39,7 +37,8 @@ impl Printer {
     }
 
     pub(crate) fn json(&mut self, value: &impl Serialize) {
-        self.state = serde_json::to_writer_pretty(&mut self.out, value).map_err(Into::into);
+        self.state =
+            serde_json::to_writer_pretty(Escaping(&mut self.out), value).map_err(Into::into);
         self.line("");
     }
 
@@ -60,14 +59,17 @@ impl Printer {
             }
         }
         let align = |row: [String; N]| {
-            let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
-                let cell = printable(cell);
-                if heading.starts_with('>') {
-                    format!("{cell:>width$}")
-                } else {
-                    format!("{cell:<width$}")
-                }
-            });
+            let cells =
+                row.iter().zip(widths).zip(headings).filter(|((_, width), _)| *width > 0).map(
+                    |((cell, width), heading)| {
+                        let cell = printable(cell);
+                        if heading.starts_with('>') {
+                            format!("{cell:>width$}")
+                        } else {
+                            format!("{cell:<width$}")
+                        }
+                    },
+                );
             cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
         };
         self.line(format_args!("{BOLD}{}{BOLD:#}", align(titles)));
@@ -82,6 +84,30 @@ impl Printer {
             }
             _ => Ok(()),
         }
+    }
+}
+
+/// Escapes the characters that could steer a terminal, but that JSON lets stand in a string.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    /// serde_json writes whole characters.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte < 0x7F) {
+            return self.0.write(bytes);
+        }
+        for character in String::from_utf8_lossy(bytes).chars() {
+            let text = character.to_string();
+            match printable(&text) == text {
+                true => self.0.write_all(text.as_bytes())?,
+                false => write!(self.0, "\\u{:04x}", u32::from(character))?,
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

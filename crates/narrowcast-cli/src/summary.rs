@@ -1,6 +1,6 @@
 //! A job's plan and its result, for people.
 
-use narrowcast_checkpoint::{Action, Report, TensorReport, printable};
+use narrowcast_checkpoint::{Action, Report, TensorInfo, TensorReport, printable};
 
 use crate::print::{Count, Printer, decibels, size};
 
@@ -9,10 +9,14 @@ const WORST_SHOWN: usize = 5;
 pub(crate) fn plan(printer: &mut Printer, report: &Report) {
     let row = |tensor: &TensorReport| {
         let source = &tensor.source;
-        let becomes = match (tensor.action, tensor.outputs.first()) {
-            (Action::Copy, _) => "unchanged",
-            (_, Some(output)) => output.dtype().name(),
-            (_, None) => "dropped",
+        let describe = |output: &TensorInfo| match tensor.action {
+            Action::Quantize => format!("{} {:?}", output.dtype().name(), output.shape()),
+            _ => output.dtype().name().into(),
+        };
+        let becomes = &match tensor.action {
+            Action::Copy => "unchanged".into(),
+            Action::Drop => "dropped".into(),
+            _ => tensor.outputs.iter().take(2).map(describe).collect::<Vec<_>>().join(" × "),
         };
         let shape = format!("{:?}", source.shape());
         [source.name(), &shape, source.dtype().name(), becomes, tensor.reason].map(String::from)
@@ -59,11 +63,18 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
 
 fn overview(printer: &mut Printer, report: &Report, verb: &str) {
     printer.field(verb, printable(&report.output.to_string_lossy()));
-    let copied = report.tensors.iter().filter(|tensor| tensor.action == Action::Copy).count();
-    printer.field(
-        "Tensors",
-        format_args!("{} converted, {copied} unchanged", report.tensors.len() - copied),
-    );
+    let actions = [
+        (Action::Cast, "converted"),
+        (Action::Quantize, "quantized"),
+        (Action::Dequantize, "dequantized"),
+        (Action::Copy, "unchanged"),
+        (Action::Drop, "dropped"),
+    ];
+    let counts = actions.into_iter().filter_map(|(action, word)| {
+        let count = report.tensors.iter().filter(|tensor| tensor.action == action).count();
+        (count > 0 || action == Action::Copy).then(|| format!("{count} {word}"))
+    });
+    printer.field("Tensors", counts.collect::<Vec<_>>().join(", "));
     let share = 100.0 * report.output_bytes as f64 / report.input_bytes.max(1) as f64;
     printer.field(
         "Size",

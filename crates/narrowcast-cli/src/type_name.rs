@@ -1,6 +1,6 @@
 //! Type names as users write them.
 
-use narrowcast::{Element, System, TypeNames};
+use narrowcast::{Element, Scheme, System, TypeNames};
 
 use crate::print;
 
@@ -19,6 +19,9 @@ pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
     if !is_unknown(&error) {
         return error.to_string();
     }
+    if name.parse::<Scheme>().is_ok() {
+        return "it is a scheme with scales, not a type; use `narrowcast quantize`".into();
+    }
     let name = name.to_ascii_lowercase();
     let spellings = TypeNames::ALL.iter().flat_map(|row| {
         let others = System::ALL.iter().filter_map(|&system| row.name_in(system));
@@ -29,6 +32,7 @@ pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
         .map(|(row, spelling)| {
             (row, strsim::damerau_levenshtein(&name, &spelling.to_ascii_lowercase()))
         })
+        .filter(|&(_, distance)| distance <= 1 + name.len() / 5)
         .min_by_key(|&(_, distance)| distance);
     let hint = nearest.map(|(row, _)| format!("did you mean {}? ", row.name())).unwrap_or_default();
     format!("{error}; {hint}`narrowcast types` lists them all")

@@ -8,10 +8,11 @@ use narrowcast::{Element, Overflow, Rounding, TypeNames};
 
 use crate::error::{Error, Result};
 use crate::keep::Keep;
+use crate::layout::{Model, layout_name};
+use crate::safetensors;
 use crate::source::{Checkpoint, Container};
 use crate::tensor::Tensor;
 use crate::write::{Action, Draft, Entry, Output, Plan};
-use crate::{layout, safetensors};
 use step::CastStep;
 
 /// What [`Plan::cast`] converts to, and how.
@@ -87,10 +88,7 @@ impl Plan {
             if safetensors::stored_name(target).is_none() {
                 return Err(unnameable(to));
             }
-            if let Some(sign) = layout::quantization_sign(&checkpoint)? {
-                return Err(Error::in_file(&checkpoint.path, format_args!("it is quantized: {sign}"))
-                    .fix("Casting would part the weights from their scales; use `narrowcast dequantize`."));
-            }
+            refuse_quantized(&checkpoint)?;
             let plan_shard =
                 |tensors: &[Tensor]| tensors.iter().map(|t| decide(t, options, &keep)).collect();
             let entries = checkpoint
@@ -98,7 +96,7 @@ impl Plan {
                 .iter()
                 .map(|shard| plan_shard(&shard.tensors))
                 .collect::<Result<_>>()?;
-            (entries, keep.notes(&checkpoint))
+            (entries, keep.notes(&Model::plain(&checkpoint)))
         };
 
         let is_array = matches!(checkpoint.container, Container::Npy { .. });
@@ -112,6 +110,16 @@ impl Plan {
             draft.set_config_dtype(to);
         }
         draft.finish(output)
+    }
+}
+
+fn refuse_quantized(checkpoint: &Checkpoint) -> Result<()> {
+    const PARTED: &str = "Casting would part the weights from their scales";
+    match layout_name(checkpoint) {
+        Ok(None) => Ok(()),
+        Ok(Some(layout)) => Err(Error::in_file(&checkpoint.path, format_args!("it is quantized ({layout})"))
+            .fix(format_args!("{PARTED}; use `narrowcast dequantize`."))),
+        Err(error) => Err(error.fix(format_args!("{PARTED}, and `narrowcast dequantize` cannot decode them; start from the original model."))),
     }
 }
 

@@ -7,6 +7,7 @@ use super::CastOptions;
 use crate::Accuracy;
 use crate::error::{Error, Result};
 use crate::tensor::{Tensor, TensorInfo};
+use crate::values::fits_f32;
 use crate::workers::{CHUNK, Worker, scratch};
 use crate::write::{Outcome, Sink, Step};
 
@@ -91,15 +92,34 @@ impl CastStep {
     }
 
     fn measure(&self, source: &[u8], target: &[u8], count: usize) -> Accuracy {
-        let fits_f32 =
-            |element: Element| element.bits() <= if element.format().is_some() { 32 } else { 16 };
         if fits_f32(self.from) && fits_f32(self.to) {
             self.measure_as(source, target, count, Accuracy::of_f32)
+        } else if self.from.format().is_none()
+            && self.from.bits() == 64
+            && self.to.format().is_some()
+        {
+            self.measure_wide_integers(source, target, count)
         } else {
-            let of_f64 =
-                |a: &[f64], b: &[f64]| Accuracy::of_pairs(a.iter().copied().zip(b.iter().copied()));
-            self.measure_as(source, target, count, of_f64)
+            self.measure_as(source, target, count, Accuracy::of_f64)
         }
+    }
+
+    /// An `f64` cannot hold these originals, and so would hide their errors.
+    fn measure_wide_integers(&self, source: &[u8], target: &[u8], count: usize) -> Accuracy {
+        let mut results = vec![0.0_f64; count];
+        self.decode(self.to, target, 0, &mut results);
+        let terms = source.as_chunks().0.iter().zip(&results).map(|(&bytes, &result)| {
+            let original = if self.from.is_signed() {
+                i64::from_le_bytes(bytes).into()
+            } else {
+                i128::from(u64::from_le_bytes(bytes))
+            };
+            (
+                original as f64,
+                if result.is_finite() { original.abs_diff(result as i128) as f64 } else { result },
+            )
+        });
+        Accuracy::of_terms(terms)
     }
 
     fn measure_as<T: narrowcast::Scalar + bytemuck::Pod>(
@@ -204,7 +224,7 @@ impl Step for CastStep {
     fn run(&self, chunk: u64, worker: &mut Worker, sink: &Sink<'_>) -> Result<Outcome> {
         let (start, output) = (chunk * CHUNK, self.output());
         let count = CHUNK.min(self.tensor.count() - start);
-        let source = worker.reader.elements(&self.tensor, start..start + count)?;
+        let source = worker.input.reader.elements(&self.tensor, start..start + count)?;
         let target = scratch(&mut worker.output, output.bytes_of(count) as usize);
         self.check_spare_bits(source)?;
 

@@ -11,6 +11,7 @@ use positioned_io::ReadAt;
 
 use crate::error::{Error, Result};
 use crate::tensor::Tensor;
+use crate::window::Window;
 use crate::workers::scratch;
 
 /// A file as it was when the plan was made. It is opened only while it is read, because a
@@ -99,6 +100,32 @@ impl Reader {
         let buffer = scratch(&mut self.buffer, (range.end - range.start) as usize);
         source.read_at(&self.open[index].1, range.start, buffer)?;
         Ok(buffer)
+    }
+
+    /// Replaces `bytes` by a window of a tensor's bytes, whose rows are `row_bytes` long.
+    pub(crate) fn gather(
+        &mut self,
+        tensor: &Tensor,
+        row_bytes: u64,
+        window: &Window,
+        bytes: &mut Vec<u8>,
+    ) -> Result<()> {
+        // Reading over a short gap costs less than another system call.
+        let gap = row_bytes - window.width() as u64;
+        let rows_at_once = if gap <= 4096 { ((1 << 19) / row_bytes).max(1) } else { 1 };
+        bytes.clear();
+        for first in window.rows.clone().step_by(rows_at_once as usize) {
+            let last = window.rows.end.min(first + rows_at_once) - 1;
+            let [start, end] =
+                [first * row_bytes + window.columns.start, last * row_bytes + window.columns.end];
+            for row in self
+                .bytes(&tensor.file, tensor.offset + start..tensor.offset + end)?
+                .chunks(row_bytes as usize)
+            {
+                bytes.extend_from_slice(&row[..window.width()]);
+            }
+        }
+        Ok(())
     }
 
     /// The little-endian codes of a range of elements that starts at a whole byte.

@@ -40,6 +40,8 @@ pub(crate) struct Folder {
     /// Its file name and its text.
     pub index: Option<(PathBuf, JsonFile)>,
     pub config: Option<JsonFile>,
+    /// Files that a copy must not have, because they would no longer be true.
+    pub dropped: Vec<&'static str>,
 }
 
 pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
@@ -67,7 +69,7 @@ impl Folder {
         } else {
             (None, vec![Shard::read(&weights, name)?])
         };
-        let mut folder = Self { root: root.into(), index, config: None };
+        let mut folder = Self { root: root.into(), index, config: None, dropped: Vec::new() };
         folder.config = folder.read_json(CONFIG)?;
         Ok((folder, shards))
     }
@@ -118,7 +120,9 @@ impl Folder {
                     continue;
                 }
                 walk.skip_current_dir();
-            } else if is_handled(&name) {
+            } else if is_handled(&name)
+                || self.dropped.iter().any(|dropped| name == Path::new(dropped))
+            {
                 continue;
             } else if holds_weights(&name) {
                 weights.push(name);

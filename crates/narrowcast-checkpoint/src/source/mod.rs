@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use narrowcast::Element;
+use serde::de::DeserializeOwned;
 
 pub(crate) use file::{Reader, SourceFile};
 pub(crate) use folder::{CONFIG, Folder, has_extension};
 pub(crate) use impostor::{DOWNLOAD_AGAIN, explain_impostor};
 
 use crate::error::{Error, Result};
+use crate::json::JsonFile;
 use crate::npy;
 use crate::safetensors::{self, Metadata};
 use crate::tensor::Tensor;
@@ -69,6 +71,25 @@ impl Checkpoint {
             ));
         }
         Ok(Self { path: path.into(), container, shards })
+    }
+
+    /// For the verbs that make no sense for a lone array.
+    pub(crate) fn open_model(path: &Path) -> Result<Self> {
+        if !path.is_dir() && is_npy(path)? {
+            let cause = format!("{}: a .npy file has no place for scales", path.display());
+            return Err(Error::usage(cause)
+                .fix("Give a safetensors file or a model's folder, or use `narrowcast cast`."));
+        }
+        Self::open(path, None)
+    }
+
+    pub(crate) fn config(&self) -> Option<&JsonFile> {
+        self.folder()?.config.as_ref()
+    }
+
+    /// A value of the config, if it is there and of that type.
+    pub(crate) fn config_value<T: DeserializeOwned>(&self, keys: &[&str]) -> Option<T> {
+        self.config()?.get(keys).ok()?
     }
 
     pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor> {

@@ -186,29 +186,41 @@ impl Destination {
     }
 }
 
+/// Only the standard names count: anything else may be someone's work.
 fn is_model_file(name: &Path) -> bool {
-    const STARTS: [&str; 7] = [
-        "tokenizer.",
-        "vocab.",
-        "chat_template.",
-        "license",
-        "pytorch_model",
-        "spiece.",
-        "sentencepiece.",
-    ];
-    const ENDS: [&str; 4] = [".safetensors", ".index.json", "_config.json", ".tiktoken"];
-    const WHOLE: [&str; 6] = [
+    const NAMES: [&str; 24] = [
+        "model.safetensors",
+        "model.safetensors.index.json",
+        "pytorch_model.bin",
+        "pytorch_model.bin.index.json",
         "config.json",
+        "generation_config.json",
+        "hf_quant_config.json",
+        "preprocessor_config.json",
+        "processor_config.json",
+        "tokenizer.json",
+        "tokenizer.model",
+        "tokenizer_config.json",
+        "spiece.model",
+        "vocab.json",
+        "vocab.txt",
         "merges.txt",
         "special_tokens_map.json",
         "added_tokens.json",
-        "readme.md",
+        "chat_template.jinja",
+        "chat_template.json",
+        "README.md",
+        "LICENSE",
+        "LICENSE.txt",
         ".gitattributes",
     ];
-    let name = name.to_string_lossy().to_ascii_lowercase();
-    STARTS.iter().any(|start| name.starts_with(start))
-        || ENDS.iter().any(|end| name.ends_with(end))
-        || WHOLE.contains(&&*name)
+    let name = name.to_string_lossy();
+    let shard_numbers = name
+        .strip_prefix("model-")
+        .and_then(|rest| rest.strip_suffix(".safetensors")?.split_once("-of-"));
+    NAMES.contains(&&*name)
+        || shard_numbers
+            .is_some_and(|(index, total)| index.parse::<u32>().and(total.parse::<u32>()).is_ok())
 }
 
 /// Like `canonicalize`, for a path whose last parts need not exist.

@@ -9,6 +9,7 @@ use super::destination::Destination;
 use super::plan::{PlannedFile, Task};
 use super::step::{CopyBytes, Step};
 use super::{Action, Output, Plan, Report, TensorReport};
+use crate::dequantize::MODEL_TYPES;
 use crate::error::{Error, Result};
 use crate::json::JsonFile;
 use crate::source::{CONFIG, Checkpoint, Container, Folder, Shard};
@@ -42,6 +43,17 @@ impl Entry {
         };
         Self::new(tensor.info.clone(), Action::Copy, reason, vec![tensor.info.clone()], step)
     }
+
+    pub(crate) fn drop(tensor: &Tensor) -> Self {
+        let nothing = CopyBytes { file: tensor.file.clone(), range: 0..0 };
+        Self::new(
+            tensor.info.clone(),
+            Action::Drop,
+            "serves the input's quantization",
+            Vec::new(),
+            nothing,
+        )
+    }
 }
 
 /// All that a verb decides.
@@ -58,7 +70,7 @@ impl Draft {
     pub(crate) fn set_config_dtype(&mut self, element: Element) {
         // transformers fails to load a config that names any other type.
         let element = if element == Element::TF32 { Element::F32 } else { element };
-        let loadable = [Element::F16, Element::BF16, Element::F32, Element::F64].contains(&element);
+        let loadable = MODEL_TYPES.contains(&element);
         let Container::Folder(folder) = &mut self.checkpoint.container else { return };
         let Some(config) = folder.config.as_mut().filter(|_| loadable) else { return };
         let parts: Vec<_> =
@@ -81,7 +93,8 @@ impl Draft {
         let mut sources: Vec<_> = shards.iter().map(|shard| shard.file.clone()).collect();
         let input_bytes = sources.iter().map(|file| file.len).sum();
 
-        let (mut files, mut tensors) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut tensors = Vec::with_capacity(entries.iter().map(Vec::len).sum());
         for (shard, entries) in shards.into_iter().zip(entries) {
             files.push(lay_out(&container, shard, entries, &mut tensors)?);
         }
@@ -108,7 +121,7 @@ impl Draft {
             let side_files =
                 folder.side_files(|name| handled.contains(name), destination.path(), &mut notes)?;
 
-            let Folder { root, index, config } = *folder;
+            let Folder { root, index, config, .. } = *folder;
             read_paths.push(root);
             let index = index.map(|(name, mut index)| {
                 update_index(&mut index, &files, &tensors, data_bytes);
@@ -167,7 +180,8 @@ fn lay_out(
     let mut offsets = offsets.into_iter();
     let task = |Entry { report, step }| {
         let offsets = offsets.by_ref().take(report.outputs.len()).collect();
-        let tensor = (report.action != Action::Copy).then_some(reports.len());
+        let tensor =
+            (!matches!(report.action, Action::Copy | Action::Drop)).then_some(reports.len());
         reports.push(report);
         Task { tensor, offsets, step }
     };

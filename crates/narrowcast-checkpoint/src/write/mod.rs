@@ -12,4 +12,5 @@ pub use plan::Plan;
 pub use report::{Action, Outcome, Report, TensorReport};
 
 pub(crate) use draft::{Draft, Entry};
+pub(crate) use report::lossy;
 pub(crate) use step::{Sink, Step};

@@ -55,8 +55,15 @@ impl Plan {
         for tensor in tasks().filter_map(|task| task.tensor) {
             report.tensors[tensor].outcome = Some(Outcome::default());
         }
-        let mut crew = Crew::new(control, tasks().map(|task| task.step.chunks()).sum());
+        let mut crew = Crew::new(
+            control,
+            tasks().map(|task| task.step.survey_chunks() + task.step.chunks()).sum(),
+        );
         let staging = Staging::new(&destination)?;
+
+        let surveys =
+            tasks().flat_map(|task| (0..task.step.survey_chunks()).map(move |chunk| (task, chunk)));
+        crew.run(surveys, |worker, (task, chunk)| task.step.survey(chunk, worker), drop)?;
 
         for PlannedFile { name, head, tasks } in files {
             let path = destination.shown_path(&name);

@@ -15,6 +15,12 @@ pub enum Action {
     Copy,
     /// Each element is converted.
     Cast,
+    /// It becomes narrow elements and their scales.
+    Quantize,
+    /// Its elements and scales become plain values.
+    Dequantize,
+    /// It served the input's quantization, and is not written.
+    Drop,
 }
 
 /// What converting some values did to them.
@@ -61,7 +67,7 @@ pub struct TensorReport {
     pub reason: &'static str,
     /// The tensors that are written for it.
     pub outputs: Vec<TensorInfo>,
-    /// What that did to its values. `None` for a copy, and before the plan is executed.
+    /// What that did to its values. `None` for a copy or a drop, and before the plan is executed.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
 }

@@ -7,10 +7,20 @@ use positioned_io::{RandomAccessFile, WriteAt};
 use super::Outcome;
 use crate::error::{Error, Result};
 use crate::source::SourceFile;
+use crate::window::Window;
 use crate::workers::Worker;
 
 /// Makes the outputs of one source tensor, in chunks that can run in any order.
 pub(crate) trait Step: Send + Sync {
+    /// Chunks of a first pass, which ends for all steps before any of them runs.
+    fn survey_chunks(&self) -> u64 {
+        0
+    }
+
+    fn survey(&self, _chunk: u64, _: &mut Worker) -> Result<()> {
+        Ok(())
+    }
+
     fn chunks(&self) -> u64;
 
     fn run(&self, chunk: u64, worker: &mut Worker, sink: &Sink<'_>) -> Result<Outcome>;
@@ -32,6 +42,21 @@ impl Sink<'_> {
         file.write_all_at(self.offsets[output] + offset, bytes)
             .map_err(Error::io("write", self.path))
     }
+
+    /// Writes a window of the bytes of an output whose rows are `row_bytes` long.
+    pub(crate) fn scatter(
+        &self,
+        output: usize,
+        row_bytes: u64,
+        window: &Window,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let run = if window.width() as u64 == row_bytes { bytes.len() } else { window.width() };
+        let mut runs = window.rows.clone().zip(bytes.chunks(run));
+        runs.try_for_each(|(row, bytes)| {
+            self.write(output, row * row_bytes + window.columns.start, bytes)
+        })
+    }
 }
 
 /// Copies bytes as they are.
@@ -51,8 +76,10 @@ impl Step for CopyBytes {
 
     fn run(&self, chunk: u64, worker: &mut Worker, sink: &Sink<'_>) -> Result<Outcome> {
         let start = self.range.start + chunk * Self::CHUNK;
-        let bytes =
-            worker.reader.bytes(&self.file, start..self.range.end.min(start + Self::CHUNK))?;
+        let bytes = worker
+            .input
+            .reader
+            .bytes(&self.file, start..self.range.end.min(start + Self::CHUNK))?;
         sink.write(0, chunk * Self::CHUNK, bytes)?;
         Ok(Outcome::default())
     }

@@ -1,8 +1,12 @@
 //! One module for each verb: its arguments, and what it prints.
 
 mod cast;
+mod compare;
 mod completions;
+mod dequantize;
 mod info;
+mod inspect;
+mod quantize;
 mod show;
 mod types;
 
@@ -13,6 +17,14 @@ use crate::print::Printer;
 pub(crate) enum Verb {
     /// Convert every float tensor of a checkpoint, or a .npy array, to another type
     Cast(cast::Arguments),
+    /// Quantize a model's linear layers, in a layout that transformers loads
+    Quantize(quantize::Arguments),
+    /// Decode a quantized checkpoint into plain weights
+    Dequantize(dequantize::Arguments),
+    /// List a checkpoint's tensors, and tell how it is quantized
+    Inspect(inspect::Arguments),
+    /// Measure the error between two checkpoints; either may be quantized
+    Compare(compare::Arguments),
     /// List every number type
     Types,
     /// Describe a type: its bit layout, its limits, and its name in every system
@@ -27,6 +39,10 @@ impl Verb {
     pub(crate) fn run(self, printer: &mut Printer) -> Result<(), Failure> {
         match self {
             Self::Cast(arguments) => arguments.run(printer),
+            Self::Quantize(arguments) => arguments.run(printer),
+            Self::Dequantize(arguments) => arguments.run(printer),
+            Self::Inspect(arguments) => arguments.run(printer),
+            Self::Compare(arguments) => arguments.run(printer),
             Self::Types => {
                 types::run(printer);
                 Ok(())

@@ -1,4 +1,4 @@
-use narrowcast::{Cast, Element, Overflow, Rounding, TypeNames};
+use narrowcast::{Cast, Converter, Element, Overflow, Rounding, TypeNames};
 use serde_json::{Value, json};
 
 use super::cast::{overflow, rounding};
@@ -104,20 +104,30 @@ impl Arguments {
     }
 
     fn round(&self) -> Result<Vec<Shown>, Failure> {
+        let cast = Cast::new().rounding(self.round).overflow(self.overflow);
         let round = |element: Element| {
             let parse = |cast| element.parse(&self.value, cast).map(|bits| Code { element, bits });
-            let code = parse(Cast::new().rounding(self.round).overflow(self.overflow))?;
+            let code = parse(cast)?;
             let [down, up] = [Rounding::TowardNegative, Rounding::TowardPositive]
                 .map(|mode| parse(Cast::new().rounding(mode)));
-            let number = Element::F64.decode(Element::F64.parse(&self.value, Cast::new())?);
-            let (result, step) = (code.value(), Code::step_at(element, number));
-            let error = if down? == up? && (result == number || result.is_nan() && number.is_nan())
-            {
-                Error::Exact
-            } else if (result - number).abs() <= step && (element.is_signed() || number >= 0.0) {
-                Error::Rounded(result - number, (result - number) / step)
-            } else {
+            // Rounded to odd, the number stays on its side of every limit.
+            let [number, odd] = [Rounding::TiesToEven, Rounding::ToOdd].map(|mode| {
+                Element::F64.parse(&self.value, Cast::new().rounding(mode)).map(f64::from_bits)
+            });
+            let (number, odd, result) = (number?, odd?, code.value());
+            let probe = Converter::between(Element::F64, element, cast);
+            let losses =
+                probe.convert_counted(&odd.to_le_bytes(), &mut [0; 8][..element.bytes()], 1)?;
+            let below_range = losses.underflowed() > 0 && result != 0.0;
+            let lost = below_range
+                || losses.overflowed() + losses.clamped() > 0
+                || number.is_finite() != result.is_finite();
+            let error = if lost || number.is_infinite() && odd.is_finite() {
                 Error::OutOfRange
+            } else if down? == up? {
+                Error::Exact
+            } else {
+                Error::Rounded(result - number, (result - number) / Code::step_at(element, number))
             };
             Ok(Shown { code, error: Some(error) })
         };
@@ -155,7 +165,9 @@ impl Shown {
         match self.error {
             None => {}
             Some(Error::Exact) => printer.field("Error", "none"),
-            Some(Error::Rounded(0.0, _)) => printer.field("Error", "less than a float64 can show"),
+            Some(Error::Rounded(0.0, _)) => {
+                printer.field("Error", "some, but the number and the result are the same float64")
+            }
             Some(Error::Rounded(error, steps)) => {
                 printer.field("Error", format_args!("{steps:+.3} ulp  ({error:+.3e})"))
             }

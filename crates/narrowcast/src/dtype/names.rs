@@ -176,7 +176,8 @@ fn write_custom(text: &mut impl Write, format: Format) -> fmt::Result {
     write!(text, "float{}_e{exponent}m{mantissa}b{}", format.bits(), format.bias())?;
     text.write_str(match format.specials() {
         Specials::Ieee => "",
-        Specials::NanAllOnes | Specials::None => "fn",
+        Specials::NanAllOnes => "fn",
+        Specials::None => "f",
         Specials::NanNegativeZero => "fnuz",
     })?;
     text.write_str(if format.is_signed() { "" } else { "u" })

@@ -124,7 +124,7 @@ floats! {
     /// `float8_e4m3fnuz`: up to 240, with one NaN, one zero and no infinity.
     F8E4M3FNUZ(u8): sign zero nan no_spare_bits;
     /// `float8_e5m2`: the upper half of an [`F16`]. Up to 57344, with infinities and NaNs.
-    #[doc(alias("float_e5m2_t", "e5m2", "bf8"))]
+    #[doc(alias("float_e5m2_t", "e5m2"))]
     F8E5M2(u8): sign zero negative_zero nan infinity no_spare_bits;
     /// `float8_e5m2fnuz`: up to 57344, with one NaN, one zero and no infinity.
     F8E5M2FNUZ(u8): sign zero nan no_spare_bits;

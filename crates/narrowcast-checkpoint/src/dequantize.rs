@@ -1,0 +1,164 @@
+//! Plans and executes the decoding of a quantized checkpoint.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use narrowcast::{Cast, Converter, Element};
+
+use crate::Accuracy;
+use crate::error::{Error, Result};
+use crate::keep::Keep;
+use crate::layout::{Model, Part, remove_quantization_config};
+use crate::source::Checkpoint;
+use crate::values::{Scaled, Values};
+use crate::workers::{Worker, scratch};
+use crate::write::{Action, Draft, Entry, Outcome, Output, Plan, Sink, Step};
+
+/// The types that a loader takes as a model's dtype.
+pub(crate) const MODEL_TYPES: [Element; 4] =
+    [Element::BF16, Element::F16, Element::F32, Element::F64];
+
+/// What [`Plan::dequantize`] decodes to.
+#[derive(Clone, Debug, Default)]
+pub struct DequantizeOptions {
+    to: Option<Element>,
+    keep: Vec<String>,
+}
+
+impl DequantizeOptions {
+    /// Decodes to the config's dtype, or else to bfloat16.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the type of the decoded weights: bfloat16, float16, float32 or float64.
+    #[must_use]
+    pub fn to(self, to: Option<Element>) -> Self {
+        Self { to, ..self }
+    }
+
+    /// Leaves the weights whose whole name matches this glob quantized, with their scales.
+    #[must_use]
+    pub fn keep(mut self, pattern: impl Into<String>) -> Self {
+        self.keep.push(pattern.into());
+        self
+    }
+}
+
+impl Plan {
+    /// Plans to decode each quantized weight, drop the scales and the quantization config, and
+    /// copy the other tensors.
+    ///
+    /// # Errors
+    ///
+    /// If the input is damaged, not quantized, or quantized in a way that is not read; or if the
+    /// output may not be written.
+    pub fn dequantize(
+        input: impl AsRef<Path>,
+        output: Output,
+        options: &DequantizeOptions,
+    ) -> Result<Self> {
+        if let Some(to) = options.to.filter(|to| !MODEL_TYPES.contains(to)) {
+            return Err(Error::usage(format_args!("dequantize does not write {to}"))
+                .fix("Choose bfloat16, float16, float32 or float64."));
+        }
+        let keep = Keep::new(&options.keep)?;
+        let mut checkpoint = Checkpoint::open_model(input.as_ref())?;
+        let model = Model::recognise(&checkpoint)?;
+        if model.layout.is_none() {
+            return Err(Error::in_file(
+                &checkpoint.path,
+                "it is not quantized: it has no scales and no quantization config",
+            )
+            .fix("To change the type of its tensors, use `narrowcast cast`."));
+        }
+
+        let to = options.to.unwrap_or_else(|| model_type(&checkpoint));
+        let is_kept = |weight: &Scaled| {
+            keep.matches(weight.info.name()) || keep.matches(weight.elements.name())
+        };
+        let decide = |part: &Part<'_>| match part {
+            Part::Plain(tensor) => Entry::copy(tensor, "not quantized"),
+            Part::Weight(weight) if is_kept(weight) => Entry::copy(&weight.elements, Keep::REASON),
+            Part::Weight(weight) => decode(weight, to, "a quantized weight"),
+            Part::Auxiliary(tensor, Some(weight)) if is_kept(weight) => {
+                Entry::copy(tensor, "serves a kept weight")
+            }
+            Part::Auxiliary(tensor, None) if keep.matches(tensor.name()) => {
+                Entry::copy(tensor, Keep::REASON)
+            }
+            Part::Auxiliary(tensor, _) => Entry::drop(tensor),
+        };
+        let entries = model.shards.iter().map(|parts| parts.iter().map(decide).collect()).collect();
+        let mut notes = keep.notes(&model);
+        if model.parts().any(|part| matches!(part, Part::Weight(weight) if is_kept(weight))) {
+            notes.push("the kept weights stay quantized, but no config says so any more, so loaders will not decode them".into());
+        }
+        drop(model);
+
+        remove_quantization_config(&mut checkpoint);
+        let mut draft = Draft { checkpoint, entries, notes };
+        draft.set_config_dtype(to);
+        draft.finish(output)
+    }
+}
+
+/// The config's dtype, or else bfloat16.
+pub(crate) fn model_type(checkpoint: &Checkpoint) -> Element {
+    let places: [&[&str]; 4] =
+        [&["dtype"], &["torch_dtype"], &["text_config", "dtype"], &["text_config", "torch_dtype"]];
+    let named =
+        places.into_iter().filter_map(|keys| checkpoint.config_value::<String>(keys)?.parse().ok());
+    { named }.find(|element| MODEL_TYPES.contains(element)).unwrap_or(Element::BF16)
+}
+
+pub(crate) fn decode(weight: &Arc<Scaled>, to: Element, reason: &'static str) -> Entry {
+    let step = DequantizeStep { values: Values::Scaled(weight.clone()), to };
+    Entry::new(
+        weight.elements.info.clone(),
+        Action::Dequantize,
+        reason,
+        vec![weight.info.with_element(to)],
+        step,
+    )
+}
+
+struct DequantizeStep {
+    values: Values,
+    to: Element,
+}
+
+impl Step for DequantizeStep {
+    fn chunks(&self) -> u64 {
+        self.values.windows().len()
+    }
+
+    fn run(&self, chunk: u64, worker: &mut Worker, sink: &Sink<'_>) -> Result<Outcome> {
+        const SIZED: &str = "the buffers were sized for the count";
+        let window = self.values.windows().get(chunk);
+        let count = window.count();
+        let (values, results) =
+            (scratch(&mut worker.values, count), scratch(&mut worker.results, count));
+        let codes = scratch(&mut worker.output, count * self.to.bytes());
+        self.values.read(&window, Cast::new(), &mut worker.input, values)?;
+
+        let encoder = Converter::between(Element::F32, self.to, Cast::new());
+        let losses = encoder.convert_counted(cast_slice(values), codes, count).expect(SIZED);
+        if losses.overflowed() > 0 {
+            let largest = values
+                .iter()
+                .filter(|value| value.is_finite())
+                .fold(0.0_f32, |largest, value| largest.max(value.abs()));
+            let cause =
+                format!("it decodes to a value of size {largest:?}, which {} cannot hold", self.to);
+            return Err(self.values.stored().error(cause).fix("Use --to float32."));
+        }
+        Converter::between(self.to, Element::F32, Cast::new())
+            .convert(codes, cast_slice_mut(results), count)
+            .expect(SIZED);
+        let row_bytes = self.values.info().matrix()[1] * self.to.bytes() as u64;
+        sink.scatter(0, row_bytes, &window.in_bytes(self.to.bits()), codes)?;
+        Ok(Outcome::new(Accuracy::of_f32(values, results), losses))
+    }
+}

@@ -1,0 +1,133 @@
+use std::path::{Path, PathBuf};
+
+use narrowcast::{Cast, Rounding};
+use serde::Serialize;
+
+use super::statistics::{Distribution, Statistics, Tally, Thresholds};
+use crate::error::Result;
+use crate::layout::{Model, Part};
+use crate::source::Checkpoint;
+use crate::tensor::TensorInfo;
+use crate::values::Values;
+use crate::workers::{Control, Crew, scratch};
+use crate::write::lossy;
+
+/// What a checkpoint holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The path that was read.
+    #[serde(serialize_with = "lossy")]
+    pub input: PathBuf,
+    /// The number of files of tensors.
+    pub files: usize,
+    /// Their size.
+    pub bytes: u64,
+    /// The number of values in the model: a packed weight counts in full, and its scales do not.
+    pub parameters: u64,
+    /// `plain`, `compressed-tensors`, `block-fp8`, `gpt-oss`, `modelopt` or `unsupported`.
+    pub layout: &'static str,
+    /// What a user should know, such as why the layout is unsupported.
+    pub notes: Vec<String>,
+    /// The magnitudes of all float values, quantized ones decoded. `None` unless values were read.
+    pub distribution: Option<Distribution>,
+    /// Each tensor as it is stored.
+    pub tensors: Vec<InspectedTensor>,
+}
+
+/// One stored tensor.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InspectedTensor {
+    /// Its name, type and shape.
+    #[serde(flatten)]
+    pub info: TensorInfo,
+    /// The block format, if it holds the elements of a quantized weight.
+    pub scheme: Option<String>,
+    /// Its values, if they were read. Scales and plain integers have none.
+    pub statistics: Option<Statistics>,
+}
+
+/// Describes a checkpoint from its headers.
+///
+/// # Errors
+///
+/// If it cannot be read. A layout that is not supported is no error.
+pub fn inspect(input: impl AsRef<Path>) -> Result<Inspection> {
+    describe(input.as_ref(), None)
+}
+
+/// Like [`inspect`], and reads the values for their statistics.
+///
+/// # Errors
+///
+/// As for [`inspect`].
+pub fn inspect_values(input: impl AsRef<Path>, control: &Control) -> Result<Inspection> {
+    describe(input.as_ref(), Some(control))
+}
+
+fn describe(input: &Path, control: Option<&Control>) -> Result<Inspection> {
+    let checkpoint = Checkpoint::open(input, None)?;
+    let (layout, model, notes) = match Model::recognise(&checkpoint) {
+        Ok(model) => (model.layout.unwrap_or("plain"), model, Vec::new()),
+        Err(error) => (
+            "unsupported",
+            Model::plain(&checkpoint),
+            vec![format!("{}; it is shown as stored", error.cause())],
+        ),
+    };
+    let describe = |(tensor, part): (&crate::tensor::Tensor, &Part<'_>)| {
+        let scheme =
+            if let Part::Weight(weight) = part { Some(weight.scheme.to_string()) } else { None };
+        InspectedTensor { info: tensor.info.clone(), scheme, statistics: None }
+    };
+    let mut tensors: Vec<_> = checkpoint.tensors().zip(model.parts()).map(describe).collect();
+    let count = |part: &Part<'_>| match part {
+        Part::Plain(tensor) => tensor.count(),
+        Part::Weight(weight) => weight.info.count(),
+        Part::Auxiliary(..) => 0,
+    };
+    Ok(Inspection {
+        input: input.into(),
+        files: checkpoint.shards.len(),
+        bytes: checkpoint.shards.iter().map(|shard| shard.file.len).sum(),
+        parameters: model.parts().map(count).sum(),
+        layout,
+        notes,
+        distribution: control
+            .map(|control| read_values(&model, &mut tensors, control))
+            .transpose()?,
+        tensors,
+    })
+}
+
+fn read_values(
+    model: &Model<'_>,
+    tensors: &mut [InspectedTensor],
+    control: &Control,
+) -> Result<Distribution> {
+    let has_floats =
+        |part: &Part<'_>| !matches!(part, Part::Plain(tensor) if tensor.float_element().is_none());
+    let floats = model.parts().enumerate().filter(|(_, part)| has_floats(part));
+    let floats: Vec<(usize, Values)> =
+        floats.filter_map(|(index, part)| Some((index, part.values()?))).collect();
+    let (thresholds, mut total) = (Thresholds::new(), Tally::default());
+    // Rounding an f64 to odd keeps it on the same side of every threshold.
+    let to_odd = Cast::new().rounding(Rounding::ToOdd);
+    Crew::new(control, floats.iter().map(|(_, values)| values.windows().len()).sum()).run(
+        floats
+            .iter()
+            .flat_map(|entry| (0..entry.1.windows().len()).map(move |chunk| (entry, chunk))),
+        |worker, ((index, values), chunk)| {
+            let window = values.windows().get(chunk);
+            let numbers = scratch(&mut worker.values, window.count());
+            values.read(&window, to_odd, &mut worker.input, numbers)?;
+            Ok((*index, Tally::of(numbers, &thresholds)))
+        },
+        |(index, tally)| {
+            tensors[index].statistics.get_or_insert_default().add(&tally.statistics);
+            total.add(&tally);
+        },
+    )?;
+    Ok(total.distribution(&thresholds))
+}

@@ -1,0 +1,133 @@
+//! Reads the numbers that a tensor stands for, whether it is stored plainly or with scales.
+
+mod scaled;
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice_mut};
+use narrowcast::{Cast, Converter, Element, Scalar};
+
+pub(crate) use scaled::{Packing, Scaled, TensorScaleSource};
+
+use crate::error::Result;
+use crate::source::Reader;
+use crate::tensor::{Tensor, TensorInfo, names};
+use crate::window::{Window, Windows};
+
+/// The buffers that reading needs.
+#[derive(Default)]
+pub(crate) struct Input {
+    pub reader: Reader,
+    elements: Vec<u8>,
+    stored_scales: Vec<u8>,
+    scales: Vec<u8>,
+    decoded: Vec<f32>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Values {
+    Plain(Tensor),
+    Scaled(Arc<Scaled>),
+}
+
+impl Values {
+    /// Reads a bool as a byte, and a complex number as its two parts.
+    pub(crate) fn plain(tensor: &Tensor) -> Self {
+        let mut tensor = tensor.clone();
+        if tensor.dtype.element().is_none() {
+            let is_bool = tensor.bytes_of(1) == 1;
+            tensor.info.dtype = names(if is_bool { Element::U8 } else { Element::F32 });
+            tensor.info.shape =
+                tensor.shape.iter().copied().chain((!is_bool).then_some(2)).collect();
+        }
+        Self::Plain(tensor)
+    }
+
+    /// The name and shape of the numbers, and the type of their codes.
+    pub(crate) fn info(&self) -> &TensorInfo {
+        match self {
+            Self::Plain(tensor) => tensor,
+            Self::Scaled(scaled) => &scaled.info,
+        }
+    }
+
+    /// The tensor that holds the codes.
+    pub(crate) fn stored(&self) -> &Tensor {
+        match self {
+            Self::Plain(tensor) => tensor,
+            Self::Scaled(scaled) => &scaled.elements,
+        }
+    }
+
+    /// Whether an `f32` holds each of the numbers exactly.
+    pub(crate) fn fit_f32(&self) -> bool {
+        self.info().dtype.element().is_some_and(fits_f32)
+    }
+
+    /// Windows of a shape that is quick to read.
+    pub(crate) fn windows(&self) -> Windows {
+        let transposed = matches!(self, Self::Scaled(scaled) if scaled.packing.transposed);
+        Windows::new(self.info().matrix(), [if transposed { 256 } else { 1 }, 8])
+    }
+
+    /// Fills `values` row by row. `cast` matters only where `T` is narrower than the numbers.
+    pub(crate) fn read<T: Scalar + Pod>(
+        &self,
+        window: &Window,
+        cast: Cast,
+        input: &mut Input,
+        values: &mut [T],
+    ) -> Result<()> {
+        match self {
+            Self::Scaled(scaled) => scaled.read(window, input, values),
+            Self::Plain(tensor) => {
+                let row_length = tensor.matrix()[1];
+                let run =
+                    if window.width() as u64 == row_length { values.len() } else { window.width() };
+                for (row, values) in window.rows.clone().zip(values.chunks_mut(run)) {
+                    read_run(
+                        tensor,
+                        row * row_length + window.columns.start,
+                        cast,
+                        &mut input.reader,
+                        values,
+                    )?;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+pub(crate) fn fits_f32(element: Element) -> bool {
+    element.bits() <= if element.format().is_some() { 32 } else { 16 }
+}
+
+/// Reads consecutive elements from `start` on.
+fn read_run<T: Scalar + Pod>(
+    tensor: &Tensor,
+    start: u64,
+    cast: Cast,
+    reader: &mut Reader,
+    values: &mut [T],
+) -> Result<()> {
+    let from = tensor.dtype.element().expect("`Values::plain` gives every tensor an element");
+    let converter = Converter::between(from, T::ELEMENT, cast).packed_source(tensor.packed);
+    let mut convert = |start: u64, values: &mut [T]| {
+        let (count, codes) =
+            (values.len(), reader.elements(tensor, start..start + values.len() as u64)?);
+        converter
+            .convert(codes, cast_slice_mut(values), count)
+            .expect("the codes were read for this count");
+        Ok(())
+    };
+    // Packed codes start at a whole byte only at every eighth element.
+    let skipped = if tensor.bytes_of(8).is_multiple_of(8) { 0 } else { (start % 8) as usize };
+    let (head, rest) = values.split_at_mut((skipped.wrapping_neg() % 8).min(values.len()));
+    if !head.is_empty() {
+        let group = &mut [T::default(); 8][..skipped + head.len()];
+        convert(start - skipped as u64, group)?;
+        head.copy_from_slice(&group[skipped..]);
+    }
+    if rest.is_empty() { Ok(()) } else { convert(start + head.len() as u64, rest) }
+}

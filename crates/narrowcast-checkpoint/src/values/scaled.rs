@@ -1,0 +1,296 @@
+//! A quantized weight: the one description that every layout is read into.
+
+use bytemuck::Pod;
+use narrowcast::{Block, Cast, Element, QuantizedView, Scalar, Scheme, TensorScale};
+
+use super::Input;
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorInfo, names};
+use crate::window::Window;
+use crate::workers::scratch;
+
+/// A window is widened to whole blocks, so this bounds the memory that reading takes.
+const WIDEST_BLOCK: u64 = 4096;
+
+/// How a layout arranges a weight's codes.
+pub(crate) struct Packing {
+    pub element: Element,
+    /// The stored shape in elements, at least two dimensions. Leading ones stack matrices.
+    pub shape: Vec<u64>,
+    /// XORed with each byte to give the codes.
+    pub flip: u8,
+    /// Whether the weight is the transpose of each stored matrix.
+    pub transposed: bool,
+}
+
+impl Packing {
+    pub(crate) fn new(element: Element, shape: impl Into<Vec<u64>>) -> Self {
+        Self { element, shape: shape.into(), flip: 0, transposed: false }
+    }
+
+    /// Two codes in each byte of `stored`.
+    pub(crate) fn nibbles(element: Element, stored: &Tensor) -> Self {
+        let mut shape = stored.shape.to_vec();
+        shape.last_mut().into_iter().for_each(|length| *length = length.saturating_mul(2));
+        Self::new(element, shape)
+    }
+}
+
+/// The tensor that holds NVFP4's tensor scale, and which kind that is.
+pub(crate) type TensorScaleSource = (Tensor, fn(f32) -> TensorScale);
+
+pub(crate) struct Scaled {
+    /// The weight that the tensors stand for.
+    pub info: TensorInfo,
+    pub elements: Tensor,
+    pub scales: Tensor,
+    pub tensor_scale: Option<TensorScaleSource>,
+    pub packing: Packing,
+    pub scheme: Scheme,
+    /// The rows of one stacked matrix, and the elements of a row.
+    matrix: [u64; 2],
+    block: [u64; 2],
+}
+
+impl Scaled {
+    /// `blocks` are those that the layout allows. Without any, the scales' shape must leave no doubt.
+    pub(crate) fn new(
+        name: &str,
+        elements: &Tensor,
+        packing: Packing,
+        scales: &Tensor,
+        blocks: &[Block],
+        tensor_scale: Option<TensorScaleSource>,
+    ) -> Result<Self> {
+        let mut info = TensorInfo {
+            name: name.into(),
+            dtype: names(packing.element),
+            shape: packing.shape[..].into(),
+            packed: true,
+        };
+        let (&[.., height, width], 1..) = (info.shape(), elements.count().min(info.count())) else {
+            return Err(elements.error("it has scales, but is not a matrix with values"));
+        };
+        let rows = info.matrix()[0];
+        if !elements.bytes().is_multiple_of(rows) || elements.bytes() / rows < info.bytes_of(width)
+        {
+            return Err(
+                elements.error(format_args!("its size does not fit the shape {:?}", info.shape()))
+            );
+        }
+        // One scale can cover a whole stack.
+        let matrix = if scales.count() == 1 { [rows, width] } else { [height, width] };
+        let block = find_block(scales, rows, matrix, blocks)?;
+
+        // MX scales are stored as plain bytes.
+        let is_mx =
+            packing.element.format().is_some() && scales.dtype.element() == Some(Element::U8);
+        let scale = if is_mx { Some(Element::F8E8M0FNU) } else { scales.float_element() };
+        let scale = scale
+            .filter(|&scale| scale != Element::F8E8M0FNU || packing.element.format().is_some());
+        let scheme_block = match block.map(|extent| extent as usize) {
+            _ if block == matrix => Block::Tensor,
+            [1, _] if block[1] == width => Block::Row,
+            [1, length] => Block::Group(length),
+            [rows, columns] => Block::Tile { rows, columns },
+        };
+        let scheme = scale
+            .and_then(|scale| Scheme::new(packing.element, scale, scheme_block).ok())
+            .ok_or_else(|| {
+                scales.error(format_args!(
+                    "{} scales on {} elements are not supported",
+                    scales.dtype.name(),
+                    packing.element
+                ))
+            })?;
+        if block[1] < width && (block[1] > WIDEST_BLOCK || info.bytes_of(2 * block[1]) % 2 == 1) {
+            return Err(
+                scales.error(format_args!("blocks of {} elements are not supported", block[1]))
+            );
+        }
+        match &tensor_scale {
+            None if scheme.has_tensor_scale() => {
+                return Err(scales.error("the global scale that goes with it is missing"));
+            }
+            Some((extra, _))
+                if !scheme.has_tensor_scale()
+                    || extra.count() != 1
+                    || extra.float_element().is_none() =>
+            {
+                return Err(extra.error("a global scale must be one float, over e4m3fn scales"));
+            }
+            _ => {}
+        }
+        if packing.transposed {
+            info.shape =
+                [&packing.shape[..packing.shape.len() - 2], &[width, height]].concat().into();
+        }
+        Ok(Self {
+            info,
+            elements: elements.clone(),
+            scales: scales.clone(),
+            tensor_scale,
+            packing,
+            scheme,
+            matrix,
+            block,
+        })
+    }
+
+    /// The tensors, other than the elements, that it is made of.
+    pub(crate) fn scale_tensors(&self) -> impl Iterator<Item = &Tensor> {
+        [&self.scales].into_iter().chain(self.tensor_scale.iter().map(|(tensor, _)| tensor))
+    }
+
+    pub(super) fn read<T: Scalar + Pod>(
+        &self,
+        window: &Window,
+        input: &mut Input,
+        values: &mut [T],
+    ) -> Result<()> {
+        if !self.packing.transposed {
+            return self.read_stored(window, input, |row, decoded| {
+                narrowcast::convert(
+                    decoded,
+                    &mut values[row * window.width()..][..decoded.len()],
+                    Cast::new(),
+                );
+            });
+        }
+        let [height, width] = [self.packing.shape[self.packing.shape.len() - 2], self.matrix[1]];
+        for matrix in window.rows.start / width..window.rows.end.div_ceil(width) {
+            let (top, bottom) =
+                (window.rows.start.max(matrix * width), window.rows.end.min((matrix + 1) * width));
+            let stored = Window {
+                rows: matrix * height + window.columns.start..matrix * height + window.columns.end,
+                columns: top - matrix * width..bottom - matrix * width,
+            };
+            let values = &mut values[(top - window.rows.start) as usize * window.width()..];
+            let mut column = vec![T::default(); stored.width()];
+            self.read_stored(&stored, input, |index, decoded| {
+                narrowcast::convert(decoded, &mut column, Cast::new());
+                values[index..]
+                    .iter_mut()
+                    .step_by(window.width())
+                    .zip(&column)
+                    .for_each(|(to, from)| *to = *from);
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Passes `take` a window of the stored matrix: the index of a row, and the values from there
+    /// on. Those are one row, or all rows if they are contiguous and the weight is not transposed.
+    fn read_stored(
+        &self,
+        window: &Window,
+        input: &mut Input,
+        mut take: impl FnMut(usize, &[f32]),
+    ) -> Result<()> {
+        let ([height, width], [block_rows, block_columns]) = (self.matrix, self.block);
+        let (bits, whole_rows) = (self.packing.element.bits(), block_columns == width);
+        let per_byte = u64::from(8 / bits);
+        let unit = if whole_rows { per_byte } else { block_columns };
+        let end = window.columns.end.next_multiple_of(unit).min(width.next_multiple_of(per_byte));
+        let wide =
+            Window { rows: window.rows.clone(), columns: window.columns.start / unit * unit..end };
+
+        let all_rows = self.packing.shape.iter().rev().skip(1).product::<u64>();
+        input.reader.gather(
+            &self.elements,
+            self.elements.bytes() / all_rows,
+            &wide.in_bytes(bits),
+            &mut input.elements,
+        )?;
+        if self.packing.flip != 0 {
+            input.elements.iter_mut().for_each(|byte| *byte ^= self.packing.flip);
+        }
+
+        // Each row gets its own copy of its scales, so the window need not start at a block's top.
+        let scale_row =
+            |row: u64| row / height * height.div_ceil(block_rows) + row % height / block_rows;
+        let scale_columns =
+            if whole_rows { 0..1 } else { wide.columns.start / unit..end.div_ceil(unit) };
+        let grid = Window {
+            rows: scale_row(wide.rows.start)..scale_row(wide.rows.end - 1) + 1,
+            columns: scale_columns,
+        };
+        let grid = grid.in_bytes(self.scheme.scale().bits());
+        input.reader.gather(
+            &self.scales,
+            self.scales.bytes_of(width.div_ceil(block_columns)),
+            &grid,
+            &mut input.stored_scales,
+        )?;
+        input.scales.clear();
+        for row in wide.rows.clone() {
+            let start = (scale_row(row) - grid.rows.start) as usize * grid.width();
+            input.scales.extend_from_slice(&input.stored_scales[start..][..grid.width()]);
+        }
+
+        let mut tensor_scale = None;
+        if let Some((tensor, kind)) = &self.tensor_scale {
+            let mut value = [0.0];
+            super::read_run(tensor, 0, Cast::new(), &mut input.reader, &mut value)?;
+            tensor_scale = Some(kind(value[0]));
+        }
+        let decoded = scratch(&mut input.decoded, wide.count());
+        (self.scheme.with_block(if whole_rows { Block::Row } else { Block::Group(unit as usize) }))
+            .and_then(|scheme| scheme.layout(wide.count(), wide.width()))
+            .and_then(|layout| {
+                QuantizedView::new(layout, &input.elements, &input.scales, tensor_scale)
+            })
+            .map_err(|error| self.elements.error(error))?
+            .dequantize_into(decoded);
+
+        if wide.columns == window.columns && !self.packing.transposed {
+            take(0, decoded);
+        } else {
+            let skipped = (window.columns.start - wide.columns.start) as usize;
+            decoded
+                .chunks(wide.width())
+                .enumerate()
+                .for_each(|(row, values)| take(row, &values[skipped..][..window.width()]));
+        }
+        Ok(())
+    }
+}
+
+/// The rows and columns of the block under which `rows` stacked rows have these scales.
+fn find_block(
+    scales: &Tensor,
+    rows: u64,
+    [height, width]: [u64; 2],
+    declared: &[Block],
+) -> Result<[u64; 2]> {
+    let across = scales.shape.last().copied().filter(|_| scales.shape.len() > 1).unwrap_or(1);
+    let group = (width / across.max(1)).next_power_of_two() as usize;
+    let usual = [Block::Tensor, Block::Row, Block::Group(group), Scheme::FP8_BLOCK.block()];
+    let extent = |block: &Block| {
+        let [block_rows, block_columns] = match *block {
+            Block::Group(length) => [1, length as u64],
+            Block::Row => [1, width],
+            Block::Tile { rows, columns } => [rows as u64, columns as u64],
+            _ => [height, width],
+        };
+        [block_rows.clamp(1, height), block_columns.clamp(1, width)]
+    };
+    let fits = |block: &[u64; 2]| {
+        width.div_ceil(block[1]) == across
+            && scales.count() == rows / height * height.div_ceil(block[0]) * across
+    };
+    let mut fitting =
+        if declared.is_empty() { &usual } else { declared }.iter().map(extent).filter(fits);
+    match fitting.next() {
+        Some(block) if fitting.all(|other| other == block) => Ok(block),
+        found => {
+            let fault =
+                if found.is_some() { "fits several block sizes" } else { "fits no block size" };
+            let cause =
+                format!("its shape {:?} {fault} of a {height} × {width} weight", scales.shape());
+            Err(scales
+                .error(cause)
+                .fix("Keep the checkpoint with its own config.json, which states the blocks."))
+        }
+    }
+}

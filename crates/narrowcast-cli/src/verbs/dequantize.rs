@@ -1,0 +1,27 @@
+use narrowcast::Element;
+use narrowcast_checkpoint::{DequantizeOptions, Plan};
+
+use crate::failure::Failure;
+use crate::job::Job;
+use crate::print::Printer;
+use crate::type_name;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// bfloat16, float16, float32 or float64 [default: the config's dtype, else bfloat16]
+    #[arg(long, value_name = "TYPE", value_parser = type_name::element)]
+    to: Option<Element>,
+    #[command(flatten)]
+    job: Job,
+}
+
+impl Arguments {
+    pub(super) fn run(self, printer: &mut Printer) -> Result<(), Failure> {
+        let options = self
+            .job
+            .keep
+            .iter()
+            .fold(DequantizeOptions::new().to(self.to), DequantizeOptions::keep);
+        self.job.run(printer, |input, output| Plan::dequantize(input, output, &options))
+    }
+}
