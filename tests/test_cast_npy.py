@@ -58,6 +58,13 @@ def test_fortran_order_gives_the_same_values(cast, mode):
     np.testing.assert_array_equal(cast(np.asfortranarray(values), *flags), cast(values, *flags))
 
 
+def test_rounding_a_wide_integer_is_reported(command, source):
+    np.save(source, np.int64([2**53 + 1]))
+    assert (
+        command.json("cast", source, source.with_name("out.npy"), "--to", "f64")["max_error"] == 1
+    )
+
+
 def test_narrow_integers_are_values(cast):
     values = np.array([-9.0, -2.5, 3.5, 9.0])
     for name, expected in [("int4", np.int8([-8, -2, 4, 7])), ("uint2", np.uint8([0, 0, 3, 3]))]:

@@ -99,7 +99,6 @@ impl<'a> Model<'a> {
     pub(crate) fn recognise(checkpoint: &'a Checkpoint) -> Result<Self> {
         let evidence = Evidence::gather(checkpoint)?;
         let Some(layout) = choose_layout(&evidence)? else { return Ok(Self::plain(checkpoint)) };
-        layout.check(&evidence)?;
 
         let (mut weights, mut owners) = (HashMap::new(), HashMap::new());
         for tensor in checkpoint.tensors() {
@@ -163,7 +162,10 @@ fn choose_layout(evidence: &Evidence<'_>) -> Result<Option<&'static dyn Layout>>
         return Ok(LAYOUTS.into_iter().find(is_shown));
     }
     let declared = LAYOUTS.into_iter().find(|layout| layout.is_declared(evidence));
-    declared.map(Some).ok_or_else(|| evidence.unsupported(unsupported::method_name(evidence)))
+    let layout =
+        declared.ok_or_else(|| evidence.unsupported(unsupported::method_name(evidence)))?;
+    layout.check(evidence)?;
+    Ok(Some(layout))
 }
 
 /// Whether a tensor of a quantized checkpoint would be misread as plain values.

@@ -1,6 +1,7 @@
 //! Plans the quantization of a model's linear layers to the compressed-tensors layout.
 
 mod config;
+mod loaders;
 mod select;
 mod step;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use narrowcast::{Block, Scheme};
 
-use super::QuantizeOptions;
+use super::{QuantizeOptions, loaders};
 use crate::error::{Error, Result};
 use crate::keep::Keep;
 use crate::layout::{Model, Part};
@@ -71,7 +71,6 @@ impl Selection {
             Part::Auxiliary(..) => None,
         });
         let infos: Vec<_> = infos.collect();
-        refuse_conv1d(checkpoint, infos.iter().map(|&(info, ..)| info))?;
 
         let names: HashSet<&str> = infos.iter().map(|(info, ..)| info.name()).collect();
         let layers_only =
@@ -94,7 +93,7 @@ impl Selection {
         };
         selection.fit_blocks(options.group_size);
         selection.keep_fused_groups_together();
-        selection.refuse_misread_experts(checkpoint)?;
+        loaders::check(checkpoint, &selection)?;
         if selection.quantized().next().is_none() {
             let example = selection
                 .tensors
@@ -149,19 +148,30 @@ impl Selection {
 
     fn keep_fused_groups_together(&mut self) {
         let left = self.tensors.iter().filter(|(_, (_, decision))| decision.is_err());
-        let left: HashSet<_> = left.map(|(name, _)| fused_group(name)).collect();
+        let left: HashSet<_> = left.map(|(name, _)| joint_group(name)).collect();
         for (name, (_, decision)) in &mut self.tensors {
-            if decision.is_ok() && left.contains(&fused_group(name)) {
+            if decision.is_ok() && left.contains(&joint_group(name)) {
                 *decision = Err("fused with a layer that is left alone");
             }
         }
     }
+}
 
-    /// transformers joins a layer's experts into one tensor as it loads them.
-    fn refuse_misread_experts(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let _ = checkpoint;
-        Ok(())
+/// The same for the tensors that must be all quantized or all left alone: a fused group, across
+/// all the experts of a layer, which a loader stacks.
+fn joint_group(name: &str) -> String {
+    let group = fused_group(name);
+    match split_at_expert(&group) {
+        Some((layer, projection)) => format!("{layer}experts.*.{projection}"),
+        None => group,
     }
+}
+
+/// What comes before `experts.N.`, and what comes after.
+pub(super) fn split_at_expert(name: &str) -> Option<(&str, &str)> {
+    let (layer, rest) = name.rsplit_once("experts.")?;
+    let (number, projection) = rest.split_once('.')?;
+    is_number(number).then_some((layer, projection))
 }
 
 /// The same for the members of a fused group, and different for any other tensor.
@@ -227,26 +237,4 @@ fn by_name_and_shape(info: &TensorInfo, names: &HashSet<&str>) -> Decision {
     } else {
         return Ok(LINEAR);
     })
-}
-
-/// These store a linear layer transposed, in a module whose scales transformers drops.
-fn refuse_conv1d<'a>(
-    checkpoint: &Checkpoint,
-    mut infos: impl Iterator<Item = &'a TensorInfo>,
-) -> Result<()> {
-    const FAMILIES: [&str; 5] = ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "clvp"];
-    let by_type = checkpoint
-        .config_value::<String>(&["model_type"])
-        .is_some_and(|family| FAMILIES.contains(&&*family));
-    let is_conv1d = |info: &TensorInfo| {
-        info.name().ends_with("c_attn.weight") && matches!(*info.shape(), [k, n] if n / 3 == k)
-    };
-    if by_type || infos.any(is_conv1d) {
-        return Err(Error::in_file(
-            &checkpoint.path,
-            "it has GPT-2's Conv1D layers, which transformers would load without their scales",
-        )
-        .fix("Use `narrowcast cast` for this family."));
-    }
-    Ok(())
 }

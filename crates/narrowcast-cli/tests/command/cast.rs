@@ -185,6 +185,13 @@ fn keep_dry_run_and_quiet() {
 }
 
 #[test]
+fn json_escapes_what_could_steer_a_terminal() {
+    let name = "é\u{7F}\u{9B}\u{202E}";
+    let (text, _) = with(&[(name, Tensor::f32(&[1.0]))]).run(&format!("{CAST} --to f16 --json"));
+    assert_contains(&text, &[r"é\u007f\u009b\u202e"]);
+}
+
+#[test]
 fn type_names_in_any_spelling() {
     let sandbox = with(&[("x", Tensor::f32(&[1.0; 2]))]);
     for (names, dtype) in [
@@ -204,6 +211,7 @@ fn type_names_in_any_spelling() {
         ("bflaot16", ["unknown", "did you mean bfloat16"]),
         ("int4", ["no dtype for int4", "int8"]),
         ("float8_e4m3", ["IEEE-style", "float8_e4m3fn"]),
+        ("nvfp4", ["scheme", "quantize"]),
         ("bool", ["bool", "float and integer"]),
     ] {
         sandbox.refuse(&format!("{CAST} --to {name}"), 2, &words);

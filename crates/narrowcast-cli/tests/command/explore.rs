@@ -32,6 +32,7 @@ fn info_takes_every_kind_of_name() {
         (".f16x2", "float16x2", dlpack(2, 16, 2)),
         (".s16x2", "int16x2", dlpack(0, 16, 2)),
         ("custom[131]32", "custom[131]32", dlpack(131, 32, 1)),
+        ("float8", "float8", dlpack(2, 8, 1)),
         ("tf32", "tf32", Value::Null),
         (".b128", "b128", Value::Null),
     ] {
@@ -74,6 +75,15 @@ fn show_rounds_a_number() {
     assert_eq!(show("0.3 --as e4m3 --round toward-zero")["value"], 0.28125);
     assert_eq!(show("-inf --as f16")["value"], "-inf");
     assert_eq!(show("9007199254740993 --as int64")["above"]["value"], 9_007_199_254_740_994_i64);
+    for beyond in [
+        "8 --as int4",
+        "1e400 --as f32 --round toward-zero",
+        "-1e-400 --as u8",
+        "9223372036854775900 --as i64",
+        "0 --as e8m0 --overflow saturate",
+    ] {
+        assert_eq!(show(beyond)["error"], Value::Null, "{beyond}");
+    }
     let overflowed = show("500 --as e4m3");
     assert_eq!((&overflowed["value"], &overflowed["error_ulp"]), (&json!("nan"), &Value::Null));
     assert_contains(&sandbox.run("show 448").0, &["0 1111 110", "exact", "out of range"]);

@@ -2,7 +2,10 @@
 
 mod cast;
 mod damaged;
+mod examine;
 mod explore;
 mod folders;
+mod layouts;
 mod output;
+mod quantize;
 mod support;

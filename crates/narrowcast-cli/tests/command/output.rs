@@ -30,9 +30,11 @@ fn force_replaces_only_a_model() {
     sandbox.write("project/README.md", "mine");
     sandbox.refuse("cast model project --to f16 --force", 1, &["README.md"]);
     sandbox.run("cast model out --to f16");
-    sandbox.write("out/notes.txt", "mine");
-    sandbox.refuse("cast model out --to f16 --force", 1, &["notes.txt"]);
-    assert_eq!(sandbox.text("out/notes.txt"), "mine");
+    for name in ["notes.txt", "my_lora.safetensors", "train_config.json", "tokenizer.py"] {
+        sandbox.write(&format!("out/{name}"), "mine");
+        sandbox.refuse("cast model out --to f16 --force", 1, &[name]);
+        std::fs::remove_file(sandbox.path("out").join(name)).unwrap();
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Prints each conversion's rate beside the memory limit and other crates.
 //!
-//! `cargo bench` runs every row; `cargo bench -- e4m3fn` runs those whose name has that text.
+//! `cargo bench` runs every row; `cargo bench -- e4m3fn` runs those whose name has that text,
+//! where `$` stands for the end of the name.
 
 mod blocks;
 mod limit;

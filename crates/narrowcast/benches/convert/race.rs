@@ -59,7 +59,9 @@ impl Track {
         ours: Contender,
         peers: Vec<Contender>,
     ) {
-        if !self.filters.is_empty() && !self.filters.iter().any(|text| name.contains(text)) {
+        if !self.filters.is_empty()
+            && !self.filters.iter().any(|text| format!("{name}$").contains(text))
+        {
             return;
         }
         let converter =

@@ -1,8 +1,9 @@
 use core::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
+use super::elementwise::map_in_place;
 use super::layout::Segment;
 use super::scales::StepReader;
 use super::{BlockLayout, PerBlock, TILE, TensorScale};
@@ -128,9 +129,9 @@ impl<'a> QuantizedView<'a> {
     ) {
         for Segment { block, elements } in self.layout.segments(tile.clone()) {
             let step = reader.read_one(self.scales, block);
-            dispatch!(level, _ => for value in &mut values[elements.start - tile.start..elements.end - tile.start] {
-                let product = *value * step;
-                *value = if product.is_nan() { QUIET_NAN } else { product };
+            let values = &mut values[elements.start - tile.start..elements.end - tile.start];
+            map_in_place(level, values, move |value| {
+                if (value * step).is_nan() { QUIET_NAN } else { value * step }
             });
         }
     }

@@ -3,8 +3,9 @@
 use core::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
+use super::elementwise::map_in_place;
 use super::fold::{LANES, Largest, fold_blocks};
 use super::layout::{Segment, pieces};
 use super::scales::Chooser;
@@ -188,9 +189,7 @@ impl<'a> Encoder<'a> {
                 losses.record(Loss::Nan, values.len() as u64);
                 values.fill(0.0);
             } else {
-                dispatch!(self.level, _ => for value in values {
-                    *value /= step;
-                });
+                map_in_place(self.level, values, move |value| value / step);
             }
         }
         losses

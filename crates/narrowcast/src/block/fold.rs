@@ -71,7 +71,7 @@ impl Fold for SquaredError<'_> {
     #[inline(always)]
     fn term<S: Simd>(&self, values: f32x8<S>, block: usize) -> f32x8<S> {
         let (Nearest { lowest, largest, smallest_normal, anchor }, step) =
-            (self.nearest, self.steps[block]);
+            (self.nearest, self.steps[block % self.steps.len()]);
         let quotient = (values / step).max(lowest).min(largest);
         let binade =
             f32x8::from_bits(quotient.to_bits() & f32::INFINITY.to_bits()).max(smallest_normal);
@@ -109,24 +109,50 @@ fn fold_groups<S: Simd, F: Fold>(
     stride: usize,
     results: &mut PerBlock,
 ) {
-    let zero = f32x8::splat(simd, 0.0);
     let (groups, _) = results.as_chunks_mut::<LANES>();
-    for (group, (values, results)) in values.chunks(stride * LANES).zip(groups).enumerate() {
-        let mut parts = [zero; LANES];
-        for (block, (values, part)) in values.chunks_exact(stride).zip(&mut parts).enumerate() {
-            let block = group * LANES + block;
-            *part = fold.term(f32x8::from_slice(simd, &values[..LANES]), block);
-            for values in values[LANES..].chunks_exact(LANES) {
-                *part = F::merge(*part, fold.term(f32x8::from_slice(simd, values), block));
-            }
+    let mut whole_groups = values.chunks_exact(stride * LANES);
+    let mut groups = groups.iter_mut().zip((0..).step_by(LANES));
+    for (values, (results, first)) in whole_groups.by_ref().zip(&mut groups) {
+        let mut parts = [f32x8::splat(simd, 0.0); LANES];
+        for (block, part) in parts.iter_mut().enumerate() {
+            *part = fold_block(simd, fold, &values[block * stride..][..stride], first + block);
         }
-        // Three rounds of merging neighbours leave each block's result in its own lane.
-        for remaining in [4, 2, 1] {
-            for i in 0..remaining {
-                let (even, odd) = parts[2 * i].deinterleave(parts[2 * i + 1]);
-                parts[i] = F::merge(even, odd);
-            }
-        }
-        parts[0].store_array(results);
+        merge_lanes::<S, F>(parts).store_array(results);
     }
+    if let Some((results, first)) = groups.next() {
+        let mut parts = [f32x8::splat(simd, 0.0); LANES];
+        for (block, (values, part)) in
+            whole_groups.remainder().chunks_exact(stride).zip(&mut parts).enumerate()
+        {
+            *part = fold_block(simd, fold, values, first + block);
+        }
+        merge_lanes::<S, F>(parts).store_array(results);
+    }
+}
+
+#[inline(always)]
+fn fold_block<S: Simd, F: Fold>(simd: S, fold: F, values: &[f32], block: usize) -> f32x8<S> {
+    let mut part = fold.term(f32x8::from_slice(simd, &values[..LANES]), block);
+    for values in values[LANES..].chunks_exact(LANES) {
+        part = F::merge(part, fold.term(f32x8::from_slice(simd, values), block));
+    }
+    part
+}
+
+/// Merges neighbouring lanes three times over, which leaves each part's result in its own lane.
+#[inline(always)]
+fn merge_lanes<S: Simd, F: Fold>([a, b, c, d, e, f, g, h]: [f32x8<S>; LANES]) -> f32x8<S> {
+    let (first_low, first_high) =
+        merge_pairs::<S, F>(merge_pairs::<S, F>(a, b), merge_pairs::<S, F>(c, d)).split();
+    let (last_low, last_high) =
+        merge_pairs::<S, F>(merge_pairs::<S, F>(e, f), merge_pairs::<S, F>(g, h)).split();
+    F::merge(first_low.combine(last_low), first_high.combine(last_high))
+}
+
+/// Within each half of the vectors, where shuffles are cheap.
+#[inline(always)]
+fn merge_pairs<S: Simd, F: Fold>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
+    let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
+    let even = a_low.unzip_low(b_low).combine(a_high.unzip_low(b_high));
+    F::merge(even, a_low.unzip_high(b_low).combine(a_high.unzip_high(b_high)))
 }

@@ -4,6 +4,7 @@
 //! loop scales and converts a tile. Other shapes scale it segment by segment, then convert it.
 
 mod dequantize;
+mod elementwise;
 mod encode;
 mod fold;
 mod layout;

@@ -1,8 +1,11 @@
 //! Chooses the scales of a tile's blocks, and turns stored scales into steps.
 
+use core::hint::select_unpredictable;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch};
 
+use super::elementwise::{map, map_in_place};
 use super::fold::{Nearest, SquaredError, fold_blocks};
 use super::scheme::Family;
 use super::{PerBlock, ScaleRule, Scheme, TensorScale};
@@ -41,11 +44,10 @@ impl StepReader {
     pub(super) fn read(&self, scales: &[u8], first: usize, steps: &mut [f32]) {
         self.decode.run(0, steps.len(), &scales[first * self.scale_bytes..], cast_slice_mut(steps));
         if let Some(tensor_scale) = self.tensor_scale {
-            dispatch!(self.level, _ => for step in steps {
-                *step = tensor_scale.step(*step);
-            });
+            map_in_place(self.level, steps, move |scale| tensor_scale.step(scale));
         } else if self.unit != 1.0 {
-            steps.iter_mut().for_each(|step| *step *= self.unit);
+            let unit = self.unit;
+            map_in_place(self.level, steps, move |scale| scale * unit);
         }
     }
 
@@ -142,22 +144,26 @@ impl Chooser {
         };
         let top_exponent = (self.largest.to_bits() >> MANTISSA_BITS) as i32 - Format::F32.bias();
         let [smallest, largest] = self.code_range.map(i32::from);
-        dispatch!(self.reader.level, _ => for (&maximum, scale) in maxima.iter().zip(scales) {
+        map(self.reader.level, maxima, scales, move |maximum| {
             let bits = maximum.to_bits() as i32;
             // Stretches the top binade of subnormals over exponent field 0.
             let normalized = bits + (bits - (1 << MANTISSA_BITS)).min(0);
             let code = (normalized.wrapping_add(carry as i32) >> MANTISSA_BITS) - top_exponent;
-            *scale = if maximum.is_finite() { code.max(smallest).min(largest) as u8 } else { E8M0_NAN };
+            select_unpredictable(
+                maximum.is_finite(),
+                code.max(smallest).min(largest),
+                E8M0_NAN.into(),
+            ) as u8
         });
     }
 
     fn quotients(&self, maxima: &[f32], divisor: f32, scales: &mut [u8]) {
         let mut quotients: PerBlock = [0.0; _];
         let (tensor_scale, smallest) = (self.reader.tensor_scale, self.smallest_scale);
-        dispatch!(self.reader.level, _ => for (maximum, quotient) in maxima.iter().zip(&mut quotients) {
+        map(self.reader.level, maxima, &mut quotients, move |maximum| {
             let step = maximum / divisor;
             let scale = tensor_scale.map_or(step, |tensor_scale| tensor_scale.scale(step));
-            *quotient = if scale > smallest { scale } else { smallest };
+            if scale > smallest { scale } else { smallest }
         });
         self.encode.run(0, maxima.len(), cast_slice(&quotients), scales);
     }
@@ -230,7 +236,7 @@ fn keep_better<T, const N: usize>(
     for ((scale, &trial), (least, &error)) in codes.zip(least.iter_mut().zip(errors)) {
         // Selecting whole integers, not branching, is what lets this vectorise.
         let better = error < *least;
-        *scale = write(core::hint::select_unpredictable(better, read(trial), read(*scale)));
-        *least = core::hint::select_unpredictable(better, error, *least);
+        *scale = write(select_unpredictable(better, read(trial), read(*scale)));
+        *least = select_unpredictable(better, error, *least);
     }
 }

@@ -33,6 +33,7 @@ pub(super) fn write_code(code: u64, item: &mut [u8]) {
 
 /// Packs `codes`, whose spare bits are zero, into exactly as many bytes as they need.
 pub(super) fn pack(level: Level, element: Element, codes: &[u8], packed: &mut [u8]) {
+    isa::prefetch(packed, packed.len());
     let width = element.bits();
     let done = match width {
         4 => dispatch!(level, simd => pack_nibbles(simd, codes, packed)),

@@ -95,18 +95,18 @@ impl Finish {
         self.sign == Sign::Bit && self.limit == [self.infinity; 2]
     }
 
-    /// The `part`th vector of codes, in the order of [`Width::pack`].
+    /// The `part`th vector of codes, in the order of [`Width::pack`], from that part `on_grid`.
     #[inline(always)]
     pub(super) fn codes<S: Simd, W: Width, const PLAIN: bool>(
         &self,
         simd: S,
         block: Rounded<S>,
+        on_grid: W::Codes<S>,
         part: usize,
     ) -> W::Codes<S> {
         let zeros = W::splat(simd, 0);
         let negative = W::pack(simd, block.values, part).simd_lt(zeros);
         let against_infinity = W::pack(simd, each!(i => block.magnitudes[i] - F32_EXPONENT), part);
-        let on_grid = W::pack_unsigned(simd, block.on_grid, part);
 
         let limit = if PLAIN {
             W::splat(simd, self.limit[0])

@@ -34,6 +34,8 @@ trait Decode: Copy {
     const BYTES: usize;
     /// Whether every NaN comes out as the usual quiet one. Otherwise it has any payload.
     const USUAL_NAN: bool;
+    /// Whether a block takes so long to decode that the loop should start on it one turn early.
+    const IS_SLOW: bool = false;
     /// How far ahead of the loop to ask for source bytes.
     const PREFETCH_DISTANCE: usize = 2048;
 
@@ -114,13 +116,29 @@ impl Run<'_> {
             counting: pass.counting,
             losses: *losses,
         };
-        let sources = source.chunks_exact(len * D::BYTES);
-        let done = sources.len() * len;
-        for (block, (source, target)) in
-            sources.zip(target.chunks_exact_mut(len * E::BYTES)).enumerate()
-        {
-            isa::prefetch(source, D::PREFETCH_DISTANCE);
-            encoder.encode(simd, decoder.decode(simd, source, block * len), &mut state, target);
+        let mut sources = source.chunks_exact(len * D::BYTES).zip((0..).step_by(len));
+        let mut targets = target.chunks_exact_mut(len * E::BYTES);
+        let done = source.len() / (len * D::BYTES) * len;
+        if !D::IS_SLOW {
+            for ((source, position), target) in sources.zip(targets) {
+                isa::prefetch(source, D::PREFETCH_DISTANCE);
+                encoder.encode(simd, decoder.decode(simd, source, position), &mut state, target);
+            }
+        } else if let Some((first, _)) = sources.next() {
+            isa::prefetch(first, D::PREFETCH_DISTANCE);
+            let mut values = decoder.decode(simd, first, 0);
+            for ((source, position), target) in sources.zip(&mut targets) {
+                isa::prefetch(source, D::PREFETCH_DISTANCE);
+                let next = decoder.decode(simd, source, position);
+                encoder.encode(simd, values, &mut state, target);
+                values = next;
+            }
+            encoder.encode(
+                simd,
+                values,
+                &mut state,
+                targets.next().expect("the buffers have as many blocks"),
+            );
         }
         *losses = state.losses;
         done

@@ -38,7 +38,12 @@ impl<G: Grid, W: Width, const EXPRESS: bool> Encode for Narrow<G, W, EXPRESS> {
         let block = Rounded { values, magnitudes, on_grid };
         // Unrolled by hand, so that `part` is a constant and the block stays in registers.
         each!(part => if part < W::BYTES {
-            let codes = self.finish.codes::<S, W, EXPRESS>(simd, block, part);
+            let shortcut = if EXPRESS && W::BYTES == 1 { self.grid.nearest_bytes(simd, magnitudes) } else { None };
+            let on_grid = match shortcut {
+                Some(bytes) => bytes.bitcast(),
+                None => W::pack_unsigned(simd, on_grid, part),
+            };
+            let codes = self.finish.codes::<S, W, EXPRESS>(simd, block, on_grid, part);
             state.writer.write(simd, W::in_order(simd, codes), target, part);
             if !EXPRESS && state.counting {
                 self.finish.count::<S, W>(simd, block, part, &mut state.losses);

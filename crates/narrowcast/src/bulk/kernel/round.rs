@@ -4,6 +4,7 @@
 
 use fearless_simd::prelude::*;
 
+use super::isa;
 use super::lanes::*;
 use crate::format::noise::{self, Key};
 use crate::{Cast, Format, Rounding};
@@ -45,6 +46,13 @@ pub(super) trait Grid: Copy {
         mode: Rounding,
         noise: &mut Noise<S>,
     ) -> Block<S>;
+
+    /// Ties to even, as [`Bits8`](super::width::Bits8) would pack the result, where this grid has
+    /// a shorter way there. The target is a float of up to eight bits.
+    #[inline(always)]
+    fn nearest_bytes<S: Simd>(self, _: S, _magnitudes: Block<S>) -> Option<S::i8s> {
+        None
+    }
 }
 
 /// All ones in each lane that a directed mode rounds away from zero, otherwise 0.
@@ -92,6 +100,14 @@ impl Anchored {
 
     pub(super) const fn of(format: Format) -> Self {
         Self::new(format.min_exponent(), format.max_exponent(), format.mantissa_bits())
+    }
+
+    /// A grid on which nothing comes out above the largest magnitude.
+    pub(super) const fn saturating(format: Format) -> Self {
+        Self {
+            ceiling: (format.decode(format.largest_magnitude()) as f32).to_bits() as i32,
+            ..Self::of(format)
+        }
     }
 
     #[inline(always)]
@@ -158,6 +174,23 @@ impl Grid for Anchored {
             }),
         };
         each!(i => sums[i] & F32_MANTISSA)
+    }
+
+    /// With a bare power of two as the anchor, a sum's upper half is its exponent field and its
+    /// lower half the significand. One multiply-add lines the two up as the target's fields.
+    #[inline(always)]
+    fn nearest_bytes<S: Simd>(self, simd: S, magnitudes: Block<S>) -> Option<S::i8s> {
+        let (lift, spare_bits) =
+            ((self.dropped_bits as i32) << F32_MANTISSA_BITS, self.dropped_bits - 16);
+        let weights: S::i16s = splat(simd, 1 << 16 | 1 << spare_bits).bitcast();
+        let [a, b, c, d] = each!(i => {
+            let magnitude = magnitudes[i].min(self.ceiling);
+            let anchor = (magnitude & F32_EXPONENT).max(self.smallest_normal) + lift;
+            add::<S>(anchor, magnitude).bitcast::<S::i16s>().pairwise_dot_product(weights)
+        });
+        let first = ((self.smallest_normal + lift) >> 16) as i16;
+        let (low, high) = (isa::pack_32(simd, a, b) - first, isa::pack_32(simd, c, d) - first);
+        Some(isa::pack_16_unsigned(simd, low >> spare_bits, high >> spare_bits))
     }
 }
 

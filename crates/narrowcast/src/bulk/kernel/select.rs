@@ -4,7 +4,7 @@ use super::finish::Finish;
 use super::minifloat::Minifloat;
 use super::narrow::Narrow;
 use super::round::{Anchored, Grid, PowersOfTwo, Prefix};
-use super::scaled::{Divided, Multiplied, Steps};
+use super::scaled::{Divided, Multiplied, Saturating, Steps};
 use super::widen::{Unchanged, Widen};
 use super::width::{Bits8, Bits16, Bits32, Width};
 use super::{Decode, Pass, Run, Tile, decode};
@@ -130,7 +130,8 @@ impl Kernel {
     }
 
     /// Like [`run`](Self::run), dividing by `steps` from `f32` or multiplying by them into `f32`.
-    /// `None` unless the other side is a byte that a block format can hold.
+    /// `None` unless the other side is a byte that a block format can hold. A division
+    /// must saturate, and give no NaN.
     pub(in crate::bulk) fn run_scaled(
         &self,
         pass: Pass,
@@ -144,10 +145,10 @@ impl Kernel {
             (Source::F32, Target::Narrow(kind @ GridKind::Anchored(grid), finish))
                 if self.to.bytes() == 1 =>
             {
-                if Self::is_express(kind, &finish, pass) {
-                    run.with(&Divided(steps), &Narrow::<_, Bits8, true>::new(grid, mode, finish))
-                } else {
-                    run.with(&Divided(steps), &Narrow::<_, Bits8, false>::new(grid, mode, finish))
+                match self.to.format().filter(|_| Self::is_express(kind, &finish, pass)) {
+                    Some(format) => run.with(&Divided(steps), &Saturating::new(format)),
+                    None => run
+                        .with(&Divided(steps), &Narrow::<_, Bits8, false>::new(grid, mode, finish)),
                 }
             }
             (Source::Minifloat(decoder), Target::F32) => {
