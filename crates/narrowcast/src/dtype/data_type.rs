@@ -131,6 +131,11 @@ impl DataType {
         Self { code, bits, lanes: 1 }
     }
 
+    /// `==`, for `const fn`.
+    pub(super) const fn equals(self, other: Self) -> bool {
+        self.code.0 == other.code.0 && self.bits == other.bits && self.lanes == other.lanes
+    }
+
     const fn with_checked_width(self) -> Result<Self, Error> {
         Err(Error::invalid(match (self.code, self.code.width()) {
             (_, None) => "unknown type code; the known ones are 0 to 18, and 129 up are custom",

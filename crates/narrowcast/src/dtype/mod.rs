@@ -18,6 +18,21 @@ pub use ptx::PtxType;
 #[cfg(feature = "alloc")]
 pub use registry::TypeRegistry;
 
+/// `Iterator::find` on a slice, for `const fn`.
+macro_rules! first {
+    ($items:expr, |$item:ident| $wanted:expr) => {{
+        let mut rest = $items;
+        loop {
+            match rest {
+                [$item, ..] if $wanted => break Some($item),
+                [_, others @ ..] => rest = others,
+                [] => break None,
+            }
+        }
+    }};
+}
+use first;
+
 /// `a == b`, for `const fn`.
 const fn same_text(a: &str, b: &str) -> bool {
     let (mut a, mut b) = (a.as_bytes(), b.as_bytes());

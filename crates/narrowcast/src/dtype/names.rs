@@ -1,6 +1,6 @@
 use core::fmt::{self, Write};
 
-use super::{DataType, PtxType};
+use super::{DataType, PtxType, first, same_text};
 use crate::buffer::Buffer;
 use crate::{Element, Error, Format, Specials};
 
@@ -87,23 +87,23 @@ impl TypeNames {
     pub const ALL: &[Self] = super::table::ROWS;
 
     /// The row of a built-in element.
-    pub fn of_element(element: Element) -> Option<&'static Self> {
-        Self::ALL.iter().find(|row| row.element == Some(element))
+    pub const fn of_element(element: Element) -> Option<&'static Self> {
+        first!(Self::ALL, |row| matches!(row.element, Some(own) if own.equals(element)))
     }
 
     /// The row of a DLPack type.
-    pub fn of_data_type(data_type: DataType) -> Option<&'static Self> {
-        Self::ALL.iter().find(|row| row.data_type == Some(data_type))
+    pub const fn of_data_type(data_type: DataType) -> Option<&'static Self> {
+        first!(Self::ALL, |row| matches!(row.data_type, Some(own) if own.equals(data_type)))
     }
 
     /// The row with this number in ONNX's `TensorProto.DataType`.
-    pub fn of_onnx_number(number: u32) -> Option<&'static Self> {
-        Self::ALL.iter().find(|row| row.onnx_number() == Some(number))
+    pub const fn of_onnx_number(number: u32) -> Option<&'static Self> {
+        first!(Self::ALL, |row| matches!(row.onnx_number(), Some(own) if own == number))
     }
 
     /// The row that `system` calls exactly `name`.
-    pub fn find(system: System, name: &str) -> Option<&'static Self> {
-        Self::ALL.iter().find(|row| row.name_in(system) == Some(name))
+    pub const fn find(system: System, name: &str) -> Option<&'static Self> {
+        first!(Self::ALL, |row| matches!(row.name_in(system), Some(own) if same_text(own, name)))
     }
 
     /// The name in narrowcast, which is TVM's where TVM has the type.
@@ -128,8 +128,11 @@ impl TypeNames {
     }
 
     /// The PTX type.
-    pub fn ptx_type(&self) -> Option<PtxType> {
-        PtxType::from_name(self.name_in(System::Ptx)?).ok()
+    pub const fn ptx_type(&self) -> Option<PtxType> {
+        match PtxType::from_name(self.names[System::Ptx as usize]) {
+            Ok(ptx) => Some(ptx),
+            Err(_) => None,
+        }
     }
 
     /// The number in ONNX's `TensorProto.DataType`.

@@ -2,7 +2,7 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 use core::str::FromStr;
 
-use super::{DataType, System, TypeNames, same_text};
+use super::{DataType, System, TypeNames, first, same_text};
 use crate::Error;
 use crate::buffer::Buffer;
 
@@ -137,29 +137,33 @@ impl PtxType {
     }
 
     /// The same type in DLPack, which has none for the bit types, `tf32`, `ue4m3` and `ue5m3`.
-    pub fn to_data_type(&self) -> Option<DataType> {
-        let (lane, lanes) = self.name().split_once('x').unwrap_or((self.name(), "1"));
-        let lane = TypeNames::find(System::Ptx, lane)?.data_type()?;
-        lane.with_lanes(lanes.parse().ok()?).ok()
+    pub const fn to_data_type(&self) -> Option<DataType> {
+        let (lane, lanes) = match self.name().as_bytes() {
+            [lane @ .., b'x', lanes @ b'2'..=b'9'] => {
+                (self.name().split_at(lane.len()).0, *lanes - b'0')
+            }
+            _ => (self.name(), 1),
+        };
+        let Some(row) = TypeNames::find(System::Ptx, lane) else { return None };
+        let Some(lane) = row.data_type() else { return None };
+        match lane.with_lanes(lanes as u16 * lane.lanes_or_vscale_factor()) {
+            Ok(data_type) => Some(data_type),
+            Err(_) => None,
+        }
     }
 
     /// The PTX type for `data_type`, if there is one. Every scalar bool is `pred`.
-    pub fn from_data_type(data_type: DataType) -> Option<Self> {
+    pub const fn from_data_type(data_type: DataType) -> Option<Self> {
         if data_type.is_bool() && data_type.is_scalar() {
             return Some(Self::PRED);
         }
-        Self::ALL.iter().copied().find(|ptx| ptx.to_data_type() == Some(data_type))
+        first!(Self::ALL, |ptx| matches!(ptx.to_data_type(), Some(own) if own.equals(data_type)))
+            .copied()
     }
 }
 
-const fn find(mut types: &[PtxType], name: &str) -> Option<PtxType> {
-    while let [first, rest @ ..] = types {
-        if same_text(first.name(), name) {
-            return Some(*first);
-        }
-        types = rest;
-    }
-    None
+const fn find(types: &[PtxType], name: &str) -> Option<PtxType> {
+    first!(types, |ptx| same_text(ptx.name(), name)).copied()
 }
 
 impl PartialEq for PtxType {

@@ -77,6 +77,21 @@ impl Element {
         Self(Kind::Int(IntFormat { bits, signed }))
     }
 
+    /// `==`, for `const fn`.
+    pub(crate) const fn equals(self, other: Self) -> bool {
+        let same_layout = self.bits() == other.bits() && self.is_signed() == other.is_signed();
+        match (self.format(), other.format()) {
+            (Some(a), Some(b)) => {
+                let same_fields =
+                    a.exponent_bits == b.exponent_bits && a.mantissa_bits == b.mantissa_bits;
+                let same_specials =
+                    a.specials as u8 == b.specials as u8 && a.has_zero == b.has_zero;
+                same_layout && same_fields && same_specials && a.bias == b.bias
+            }
+            (a, b) => same_layout && a.is_none() && b.is_none(),
+        }
+    }
+
     /// The float format, or `None` for an integer.
     #[inline]
     pub const fn format(self) -> Option<Format> {
