@@ -35,6 +35,15 @@ FAMILIES = {
         ),
     ),
     "mixtral": (tf.MixtralForCausalLM, tf.MixtralConfig(**TEXT, num_local_experts=2)),
+    "phimoe": (tf.PhimoeForCausalLM, tf.PhimoeConfig(**TEXT, num_local_experts=2)),
+    "llama4": (
+        tf.Llama4ForCausalLM,
+        tf.Llama4TextConfig(**TEXT, num_local_experts=2, intermediate_size_mlp=256),
+    ),
+    "modernbert": (
+        tf.ModernBertForMaskedLM,
+        tf.ModernBertConfig(**SIZES, vocab_size=256, pad_token_id=0),
+    ),
     "gemma": (tf.Gemma2ForCausalLM, tf.Gemma2Config(**TEXT, head_dim=32)),
     "phi3": (tf.Phi3ForCausalLM, tf.Phi3Config(**TEXT, eos_token_id=1)),
     "neox": (tf.GPTNeoXForCausalLM, tf.GPTNeoXConfig(**SIZES, vocab_size=256)),
@@ -85,8 +94,10 @@ def refusal(name, scheme):
     if name == "gpt2":
         return "Conv1D"
     if name == "t5" and "fp8" not in scheme:
-        return "T5"
-    if name in {"qwen-moe", "mixtral"} and scheme in {"fp8-block", "mxfp8", "nvfp4"}:
+        return "packed"
+    if name == "llama4":
+        return "rearrange"
+    if name in {"qwen-moe", "mixtral", "phimoe"} and scheme in {"fp8-block", "mxfp8", "nvfp4"}:
         return "experts"
     return None
 
@@ -100,7 +111,7 @@ def test_keeping_part_of_a_layer(command, family, scheme, tmp_path):
         "--keep",
         "*.0.*[.]{q_proj,query,q,qkv_proj,dense}.weight",
         "--keep",
-        "*.1.*experts.0.*",
+        "*.1.*experts.0.{w2,down_proj}.*",
     ]
     command.run("quantize", folder, tmp_path / "quantized", "--to", scheme, *keep)
     command.run("dequantize", tmp_path / "quantized", tmp_path / "decoded")
@@ -141,7 +152,7 @@ def test_right_outputs_or_a_reason(command, family, scheme, tmp_path):
             "gate.",
             "vision",
             "projector",
-            "lm_head",
+            "head",
             "cls.",
         ]
         must_stay = any(word in tensor["name"].lower() for word in words)

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use narrowcast::{Cast, Converter, Element};
+use narrowcast::{Cast, Converter, Element, largest_magnitude};
 
 use crate::Accuracy;
 use crate::error::{Error, Result};
@@ -143,6 +143,17 @@ impl Step for DequantizeStep {
         let codes = scratch(&mut worker.output, count * self.to.bytes());
         self.values.read(&window, Cast::new(), &mut worker.input, values)?;
 
+        if !largest_magnitude(values).is_finite()
+            && let Some(index) = values.iter().position(|value| value.is_infinite())
+        {
+            let [row, column] = window.locate(index);
+            let cause = format!("its value at row {row}, column {column} decodes to infinity");
+            return Err(self
+                .values
+                .stored()
+                .error(cause)
+                .fix("Its scales are probably damaged; download or write it again."));
+        }
         let encoder = Converter::between(Element::F32, self.to, Cast::new());
         let losses = encoder.convert_counted(cast_slice(values), codes, count).expect(SIZED);
         if losses.overflowed() > 0 {

@@ -9,7 +9,7 @@ mod gpt_oss;
 mod modelopt;
 mod unsupported;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use narrowcast::Element;
@@ -109,22 +109,24 @@ impl<'a> Model<'a> {
                 weights.insert(tensor.name(), weight);
             }
         }
+        let ignored = evidence.config["ignore"].as_array().into_iter().flatten();
+        let ignored: HashSet<_> = ignored.filter_map(|module| module.as_str()).collect();
         let part = |tensor: &'a Tensor| {
             let (module, last) = tensor.name().rsplit_once('.').unwrap_or(("", tensor.name()));
             if let Some(weight) = weights.get(tensor.name()) {
                 Ok(Part::Weight(weight.clone()))
-            } else if owners.contains_key(tensor.name()) || AUXILIARY.contains(&last) {
+            } else if owners.contains_key(tensor.name()) || is_auxiliary(tensor, last) {
                 let owner = owners
                     .get(tensor.name())
                     .or_else(|| owners.get(&*format!("{module}.weight_scale")));
                 Ok(Part::Auxiliary(tensor, owner.cloned()))
-            } else if is_incomplete(tensor, last) {
+            } else if is_incomplete(tensor, last) && !ignored.contains(module) {
                 Err(tensor
                     .error(format_args!(
                         "it belongs to a quantized weight, but {} finds no partner for it",
                         layout.name()
                     ))
-                    .fix("Name the model's folder, with all its shards."))
+                    .fix("Name the model's folder with all its shards; if you did, this variant of the layout is not read."))
             } else {
                 Ok(Part::Plain(tensor))
             }
@@ -168,6 +170,13 @@ fn choose_layout(evidence: &Evidence<'_>) -> Result<Option<&'static dyn Layout>>
     Ok(Some(layout))
 }
 
+/// A model can have a real parameter of such a name, but that is a vector.
+fn is_auxiliary(tensor: &Tensor, last: &str) -> bool {
+    let could_be_a_parameter =
+        !last.starts_with("input_") && last != "weight_shape" && tensor.matrix()[1] > 1;
+    AUXILIARY.contains(&last) && !could_be_a_parameter
+}
+
 /// Whether a tensor of a quantized checkpoint would be misread as plain values.
 fn is_incomplete(tensor: &Tensor, last: &str) -> bool {
     let is_narrow = tensor.dtype.element().is_some_and(|element| element.bits() <= 8);
@@ -177,5 +186,5 @@ fn is_incomplete(tensor: &Tensor, last: &str) -> bool {
         || last.ends_with("_scale_inv")
         || tensor.dtype.element() == Some(Element::U8)
             && (last.ends_with("_blocks") || last.ends_with("_scales"));
-    is_stored_part || is_narrow_float || is_narrow && last == "weight"
+    is_stored_part || tensor.shape.len() > 1 && (is_narrow_float || is_narrow && last == "weight")
 }

@@ -86,8 +86,13 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
     let quantized = || selection.quantized().map(|info| info.name().trim_end_matches(".weight"));
     let endings: HashSet<&str> = quantized().flat_map(endings_of).collect();
     let has_tower = selection.tensors.values().any(|(_, decision)| *decision == Err(TOWER));
-    let is_plain_decoder =
-        !has_tower && quantized().all(|module| module.starts_with("model.layers."));
+    let is_standard = |name: &str| {
+        name.starts_with("model.")
+            || name.strip_prefix("lm_head.").is_some_and(|rest| !rest.contains('.'))
+    };
+    let is_plain_decoder = !has_tower
+        && selection.tensors.keys().all(|name| is_standard(name))
+        && quantized().all(|module| module.starts_with("model.layers."));
 
     let (mut names, mut patterns) = (IndexSet::from(["lm_head".to_owned()]), IndexSet::new());
     for (info, decision) in selection
@@ -96,12 +101,17 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
         .filter(|(info, decision)| decision.is_err() && info.shape.len() == 2)
     {
         let Some(module) = info.name().strip_suffix(".weight") else { continue };
+        // A narrow one is listed all the same, to show that it has no scales.
         if *decision == Err(EMBEDDING)
+            && info.bytes_of(1) > 1
             && module.rsplit('.').next().is_some_and(|last| TABLES.contains(&last))
         {
             continue;
         }
         names.insert(module.into());
+        if module.ends_with("block_sparse_moe.gate") {
+            patterns.insert(r"re:.*\.mlp\.(gate|router)$".into());
+        }
         // Whatever precedes the list of layers may be renamed.
         let starts_at_a_list = |ending: &&str| ending.split('.').nth(1).is_some_and(is_number);
         let ending = endings_of(module).find(starts_at_a_list).and_then(|shortest| {

@@ -2,7 +2,7 @@
 
 use narrowcast::Scheme;
 
-use super::select::{Selection, split_at_expert};
+use super::select::{Selection, layer_of_expert};
 use crate::error::{Error, Result};
 use crate::source::Checkpoint;
 use crate::tensor::TensorInfo;
@@ -10,6 +10,44 @@ use crate::tensor::TensorInfo;
 /// These store a linear layer transposed, in a module whose scales are dropped.
 const CONV1D_FAMILIES: [&str; 5] =
     ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "clvp"];
+
+/// transformers 5.27 splits, joins or permutes these families' linear layers as it loads them, and
+/// leaves the scales behind.
+const REARRANGED_FAMILIES: [&str; 17] = [
+    "llama4",
+    "llama4_text",
+    "gte",
+    "hrm_text",
+    "jina_embeddings_v3",
+    "nomic_bert",
+    "lara_mini",
+    "param2moe",
+    "sarvam_moe",
+    "mistral_large4",
+    "minimax_m3_vl",
+    "inkling_mm_model",
+    "step3p7",
+    "nemo_speechlm",
+    "gradium_phonon_tts",
+    "radio",
+    "sapiens2",
+];
+
+/// Their code reads a layer's `weight` while loading, and a packed layer has none.
+const UNPACKED_FAMILIES: [&str; 12] = [
+    "t5",
+    "mt5",
+    "umt5",
+    "longt5",
+    "switch_transformers",
+    "falcon",
+    "gpt_bigcode",
+    "mamba",
+    "mamba2",
+    "falcon_mamba",
+    "rwkv",
+    "recurrent_gemma",
+];
 
 pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
     let refuse = |cause: &str, fix: &str| Err(Error::in_file(&checkpoint.path, cause).fix(fix));
@@ -25,13 +63,19 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
             "Use `narrowcast cast` for this family.",
         );
     }
-    if family.is_none() {
-        return Ok(());
+    let Some(family) = family else { return Ok(()) };
+    if REARRANGED_FAMILIES.contains(&&*family) {
+        return refuse(
+            &format!(
+                "it is a {family} model, whose layers transformers would rearrange without their scales"
+            ),
+            "Use `narrowcast cast` for this family.",
+        );
     }
 
     // It stacks a layer's experts as it loads them, and decodes only some schemes on the way.
     let scheme = selection.scheme;
-    let has_experts = selection.quantized().any(|info| split_at_expert(info.name()).is_some());
+    let has_experts = selection.quantized().any(|info| layer_of_expert(info.name()).is_some());
     if has_experts && [Scheme::FP8_BLOCK, Scheme::MXFP8, Scheme::NVFP4].contains(&scheme) {
         return refuse(
             &format!(
@@ -40,12 +84,10 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
             "Choose fp8, fp8-tensor, mxfp4 or int4, or add --keep '*.experts.*'.",
         );
     }
-    if scheme.element().bits() < 8
-        && selection.quantized().any(|info| info.name().contains(".DenseReluDense."))
-    {
+    if scheme.element().bits() < 8 && UNPACKED_FAMILIES.contains(&&*family) {
         return refuse(
             &format!(
-                "it is a T5 model, and transformers cannot load that family with the packed weights of {scheme}"
+                "it is a {family} model, and transformers cannot load that family with the packed weights of {scheme}"
             ),
             "Choose fp8, fp8-tensor, fp8-block or mxfp8.",
         );

@@ -157,21 +157,16 @@ impl Selection {
     }
 }
 
-/// The same for the tensors that must be all quantized or all left alone: a fused group, across
-/// all the experts of a layer, which a loader stacks.
+/// The same for the tensors that must be all quantized or all left alone: a fused group, or all
+/// the experts of a layer, which a loader stacks.
 fn joint_group(name: &str) -> String {
-    let group = fused_group(name);
-    match split_at_expert(&group) {
-        Some((layer, projection)) => format!("{layer}experts.*.{projection}"),
-        None => group,
-    }
+    layer_of_expert(name).map_or_else(|| fused_group(name), |layer| format!("{layer}experts.*"))
 }
 
-/// What comes before `experts.N.`, and what comes after.
-pub(super) fn split_at_expert(name: &str) -> Option<(&str, &str)> {
-    let (layer, rest) = name.rsplit_once("experts.")?;
-    let (number, projection) = rest.split_once('.')?;
-    is_number(number).then_some((layer, projection))
+/// What comes before `experts.N.` in the name of a weight.
+pub(super) fn layer_of_expert(name: &str) -> Option<&str> {
+    let (layer, rest) = name.strip_suffix(".weight")?.rsplit_once("experts.")?;
+    is_number(rest.split_once('.')?.0).then_some(layer)
 }
 
 /// The same for the members of a fused group, and different for any other tensor.
@@ -212,7 +207,7 @@ fn by_name_and_shape(info: &TensorInfo, names: &HashSet<&str>) -> Decision {
     }) || last == "shared";
     Err(if last == "bias" {
         "a bias"
-    } else if has_word(&|word| word.ends_with("norm") || word == "ln") {
+    } else if last.split('_').any(|word| word.ends_with("norm") || word == "ln") {
         "a norm"
     } else if parts.iter().any(|part| is_tower(part)) {
         TOWER

@@ -264,7 +264,8 @@ fn find_block(
     declared: &[Block],
 ) -> Result<[u64; 2]> {
     let across = scales.shape.last().copied().filter(|_| scales.shape.len() > 1).unwrap_or(1);
-    let group = (width / across.max(1)).next_power_of_two() as usize;
+    // A ragged group could have several lengths, so only one that divides the row is inferred.
+    let group = if width.is_multiple_of(across) { width / across } else { width } as usize;
     let usual = [Block::Tensor, Block::Row, Block::Group(group), Scheme::FP8_BLOCK.block()];
     let extent = |block: &Block| {
         let [block_rows, block_columns] = match *block {

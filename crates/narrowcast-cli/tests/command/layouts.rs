@@ -163,6 +163,24 @@ fn scales_that_do_not_fit_their_weight() {
 }
 
 #[test]
+fn nothing_is_lost_silently() {
+    let huge = ("m.weight", bytes(Dtype::F8_E4M3, &[2, 32], 0x7E));
+    model(json!({}), &[huge, scale("m.weight_scale", 1e38)]).refuse(
+        "dequantize model out",
+        1,
+        &["infinity"],
+    );
+
+    let parameter = ("attention.q_scale", Tensor::f32(&[1.0; 64]));
+    let sandbox = model(
+        json!({}),
+        &[fp8(), scale("m.weight_scale", 1.0), scale("attention.k_scale", 1.0), parameter],
+    );
+    sandbox.run("dequantize model out");
+    assert!(sandbox.load("out/model.safetensors").keys().eq(["attention.q_scale", "m.weight"]));
+}
+
+#[test]
 fn the_config_loses_only_its_quantization() {
     let quantization = r#""quantization_config": {"quant_method": "fp8"}"#;
     for (before, after) in [

@@ -229,6 +229,23 @@ fn zeros_survive_and_non_finite_values_stop_it() {
 }
 
 #[test]
+fn a_shard_without_its_config_decodes_alike() {
+    let sandbox = Sandbox::new();
+    sandbox.save("model/model.safetensors", &[("w.weight", matrix(4, 288, 1.0))]);
+    sandbox.write("model/config.json", "{}");
+    sandbox.run("quantize model out --to int4 --group-size 96");
+    sandbox.run("compare out out/model.safetensors --min-sqnr inf");
+}
+
+#[test]
+fn plain_fp8_that_is_left_alone_reads_back() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.run("cast model fp8 --to e4m3");
+    sandbox.run("quantize fp8 out --to mxfp4");
+    sandbox.run("compare fp8 out --min-sqnr 15");
+}
+
+#[test]
 fn refusals() {
     let sandbox = Sandbox::with_sample();
     for (flags, status, word) in [
