@@ -1,19 +1,17 @@
-"""These tests hold narrowcast against other projects' packages, and against a real model."""
+"""These tests hold the installed package and its command against other projects' packages."""
 
 import json
-import os
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-
 
 class Command:
-    """Runs the release build of the command, or the one that NARROWCAST names."""
+    """Runs the command that the wheel installed."""
 
-    path = os.environ.get("NARROWCAST", str(ROOT / "target" / "release" / "narrowcast"))
+    path = str(Path(sysconfig.get_path("scripts")) / "narrowcast")
 
     def run(self, *arguments, status=0):
         done = subprocess.run([self.path, *map(str, arguments)], capture_output=True, text=True)

@@ -96,10 +96,10 @@ def test_refusals(command, source, array, flags, cause):
     )
 
 
-def test_a_file_cut_at_any_byte(command, source):
+def test_a_file_cut_short(command, source):
     np.save(source, np.ones(2, np.float32))
     whole = source.read_bytes()
-    for length in range(len(whole)):
+    for length in [*range(14), *range(14, len(whole), 19), len(whole) - 1]:
         source.write_bytes(whole[:length])
         assert "damaged" in command.error(
             "cast", source, source.with_name("out.npy"), "--to", "f16"

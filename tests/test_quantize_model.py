@@ -1,4 +1,4 @@
-"""`narrowcast quantize` and `dequantize` on a real model. With -s, it prints docs/quantize.md's figures."""
+"""`narrowcast quantize` and `dequantize` on a real model. With -s, it prints its figures."""
 
 import pytest
 from models import SCHEMES, kl_divergence, load, predict
@@ -40,9 +40,8 @@ def test_transformers_loads_it_and_its_decoding(
     quantized, decoded = (
         kl_divergence(original, predictions(tmp_path / name)) for name in ["quantized", "decoded"]
     )
-    print(
-        f"\n{scheme}: {report['output_bytes']} bytes, {report['sqnr_db']:.2f} dB, KL {quantized:.4f}, decoded {decoded:.4f}"
-    )
+    size, sqnr = report["output_bytes"], report["sqnr_db"]
+    print(f"\n{scheme}: {size} bytes, {sqnr:.2f} dB, KL {quantized:.4f}, decoded {decoded:.4f}")
     assert quantized < most_kl
     assert decoded < most_kl
     for name in ["quantized", "decoded"]:

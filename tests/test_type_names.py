@@ -8,6 +8,8 @@ import pytest
 import torch
 import tvm_ffi
 
+import narrowcast as nc
+
 BASES = ["int", "uint", "float", "bfloat", "bool", "handle", "bcomplex", "i8", "u1", "f16", "bf16"]
 SIZED = ["int4", "uint64", "float64", "float12", "bool1", "bcomplex32", "handle32"]
 NARROW = [
@@ -24,30 +26,50 @@ def types(command):
 
 
 @pytest.mark.parametrize("base", BASES + SIZED + NARROW)
-def test_type_strings_equal_tvms(command, base):
+def test_type_strings_equal_tvms(base):
     for lanes in ["", "x1", "x4", "x32767", "xvscalex4"]:
-        info = command.json("info", base + lanes)
+        ours = nc.DataType(base + lanes)
         if base in NARROW and "vscale" in lanes:
             continue  # TVM prints these, but does not parse them.
         theirs = tvm_ffi.dtype(base + lanes)
-        assert info["dlpack"] == {
-            "code": theirs.type_code,
-            "bits": theirs.bits,
-            "lanes": theirs.lanes,
-        }
         raw = (theirs.type_code, theirs.bits, theirs.lanes)
+        assert ours.to_dlpack() == raw
         printed = str(tvm_ffi.dtype.from_dlpack_data_type(raw))
         # TVM prints every handle as "handle", whatever its bits and lanes.
-        assert info["name"] == printed or (printed == "handle" and info["name"].startswith(printed))
+        assert str(ours) == printed or (printed == "handle" and ours.is_handle)
 
 
-def test_ptx_types_equal_pyptxs(command):
-    theirs = [item for item in vars(pyptx.types).values() if isinstance(item, pyptx.types.PtxType)]
+def test_ptx_replaces_pyptxs_types():
+    theirs = {k: v for k, v in vars(pyptx.types).items() if isinstance(v, pyptx.types.PtxType)}
     assert len(theirs) == 23
-    for item in theirs:
-        info = command.json("info", item.ptx)
-        assert (info["ptx"]["name"], info["ptx"]["bits"]) == (item.name, item.bits)
-        assert info["names"]["ptx"] == item.ptx
+    for name, item in theirs.items():
+        ours = getattr(nc.ptx, name)
+        assert (ours.name, ours.bits, ours.ptx) == (item.name, item.bits, item.ptx)
+        assert (repr(ours), hash(ours)) == (repr(item), hash(item))
+        assert nc.ptx.from_name(item.ptx) is ours is nc.ptx.from_name(item.name)
+        assert nc.ptx.PtxType(name, 99) == ours != name
+    with pytest.raises(ValueError, match="f33"):
+        nc.ptx.from_name("f33")
+
+
+def test_data_type_members():
+    vector = nc.DataType.FLOAT8_E4M3FN.with_lanes(2)
+    assert vector == nc.DataType.new(nc.TypeCode.FLOAT8_E4M3FN, 8, 2) != nc.DataType()
+    assert (vector.bits, vector.bytes, vector.lanes, vector.vscale_factor) == (8, 1, 2, None)
+    assert (vector.is_float8, vector.is_vector, vector.is_float) == (True, True, False)
+    assert (vector.name_in("ptx"), vector.element_of().onnx_number) == ("e4m3x2", 17)
+    assert nc.DataType.from_name_in("safetensors", "F8_E4M3") == vector.element_of()
+    scalable = nc.DataType.int(4, 1).with_scalable_vscale_factor(4).with_bits(8)
+    assert scalable == nc.DataType.from_dlpack(0, 8, -4) == nc.DataType.scalable(0, 8, 4)
+    assert nc.DataType.uint(1, 1).packed_bytes(9) == 2
+    posit = nc.DataType("custom[posit]32", {"posit": 131})
+    assert (str(posit), posit.format({"posit": 131})) == ("custom[131]32", "custom[posit]32")
+    for code in nc.TypeCode:
+        if code.name.startswith("FLOAT") and code.name != "FLOAT":
+            assert getattr(nc.DataType, code.name).code == code
+    for bits in (0, -1, 256):
+        with pytest.raises(ValueError, match="bit"):
+            nc.DataType.int(bits, 1)
 
 
 def test_limits_equal_ml_dtypes(types):
@@ -66,6 +88,7 @@ def test_limits_equal_ml_dtypes(types):
         else:
             expected = {"lowest": ml_dtypes.iinfo(dtype).min, "max": ml_dtypes.iinfo(dtype).max}
         assert {name: row["limits"][name]["value"] for name in expected} == expected, row["name"]
+        assert {name: getattr(nc.limits(dtype), name) for name in expected} == expected
 
 
 def test_names_exist_in_torch_and_onnx(types):

@@ -17,6 +17,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Failure,
+    Io(io::ErrorKind),
     Usage,
     Interrupted,
 }
@@ -37,7 +38,10 @@ impl Error {
     /// For `map_err`. `verb` is what could not be done to `path`.
     pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Self + Copy + 'a {
         move |error| {
-            let failure = Self::in_file(path, format_args!("cannot {verb} it: {error}"));
+            let failure = Self::new(
+                Kind::Io(error.kind()),
+                format_args!("{}: cannot {verb} it: {error}", path.display()),
+            );
             match error.kind() {
                 io::ErrorKind::StorageFull
                 | io::ErrorKind::QuotaExceeded
@@ -69,6 +73,11 @@ impl Error {
     /// Whether the options are at fault, whatever the files hold.
     pub fn is_usage(&self) -> bool {
         self.kind == Kind::Usage
+    }
+
+    /// The kind of the system's error, if reading or writing failed.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        if let Kind::Io(kind) = self.kind { Some(kind) } else { None }
     }
 
     /// Whether the job stopped because its [`Control`](crate::Control) asked it to.

@@ -17,7 +17,7 @@ use crate::source::{DOWNLOAD_AGAIN, SourceFile, explain_impostor};
 use crate::tensor::{Tensor, TensorInfo};
 use crate::{MAX_HEADER_BYTES, MAX_RANK};
 
-const METADATA_KEY: &str = "__metadata__";
+pub(crate) const METADATA_KEY: &str = "__metadata__";
 const LENGTH_BYTES: u64 = 8;
 
 pub(crate) type Metadata = IndexMap<String, String>;

@@ -68,8 +68,12 @@ pub(crate) struct OpenFile<'a> {
 impl OpenFile<'_> {
     pub(crate) fn read_vec(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; len];
-        self.source.read_at(&self.file, offset, &mut bytes)?;
+        self.read_into(offset, &mut bytes)?;
         Ok(bytes)
+    }
+
+    pub(crate) fn read_into(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.source.read_at(&self.file, offset, bytes)
     }
 }
 

@@ -83,6 +83,23 @@ impl Destination {
         })
     }
 
+    /// A lone file that may replace another.
+    pub(super) fn for_file(shown: &Path) -> Result<Self> {
+        let path = resolve(shown).map_err(Error::io("write", shown))?;
+        let names = HashSet::new();
+        let mut destination = Self {
+            shown: shown.into(),
+            path,
+            is_folder: false,
+            replaces: false,
+            force: true,
+            index_name: None,
+            names,
+        };
+        destination.check(&[], HashSet::new())?;
+        Ok(destination)
+    }
+
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
@@ -107,9 +124,7 @@ impl Destination {
         self.check_apart_from(sources)?;
         if existing.is_dir() != self.is_folder {
             let (is, must) = if self.is_folder { ("file", "folder") } else { ("folder", "file") };
-            return Err(self.refuse(&format!(
-                "it is a {is}, and the output must be a {must}, like the input"
-            )));
+            return Err(self.refuse(&format!("it is a {is}, and the output must be a {must}")));
         }
         // The user named an index that does not exist, so its empty folder is no obstacle.
         let awaits_index = self.index_name.is_some()

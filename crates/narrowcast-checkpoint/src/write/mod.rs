@@ -13,4 +13,5 @@ pub use report::{Action, Outcome, Report, TensorReport};
 
 pub(crate) use draft::{Draft, Entry};
 pub(crate) use report::lossy;
+pub(crate) use staging::replace_file;
 pub(crate) use step::{Sink, Step};

@@ -79,6 +79,20 @@ impl<'a> Staging<'a> {
     }
 }
 
+/// Writes one file through a staging folder.
+pub(crate) fn replace_file(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<()> {
+    let destination = Destination::for_file(path)?;
+    let staging = Staging::new(&destination)?;
+    let written = staging
+        .create(Path::new(""))
+        .and_then(|mut file| write(&mut file).and_then(|()| file.sync_all()));
+    written.map_err(Error::io("write", path))?;
+    staging.commit()
+}
+
 /// Makes a folder's entries durable, on the systems that allow it.
 fn sync_folder(path: &Path) {
     let _ = File::open(path).and_then(|folder| folder.sync_all());

@@ -13,7 +13,7 @@ use crate::limit;
 
 const SIZES: [(usize, &str); 2] = [(16 << 10, "16 Ki"), (64 << 20, "64 Mi")];
 const LARGEST: usize = SIZES[1].0;
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 11;
 /// Small sizes repeat until they have converted this many elements.
 const ELEMENTS_PER_TIMING: usize = 4 << 20;
 

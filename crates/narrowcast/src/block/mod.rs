@@ -8,6 +8,8 @@ mod elementwise;
 mod encode;
 mod fold;
 mod layout;
+#[cfg(feature = "rayon")]
+mod parallel;
 #[cfg(feature = "alloc")]
 mod quantized;
 mod quantizer;

@@ -153,6 +153,14 @@ impl Quantizer {
         self.run(best_level(), true, values, row_length, elements, scales)
     }
 
+    /// Whether a scale depends on the whole tensor, and nothing has been given for it.
+    #[cfg(feature = "rayon")]
+    pub(super) fn needs_largest_magnitude(&self) -> bool {
+        let needs_tensor_scale = self.scheme.has_tensor_scale() && self.tensor_scale.is_none();
+        self.largest_magnitude.is_none()
+            && (needs_tensor_scale || self.scheme.block() == Block::Tensor)
+    }
+
     pub(super) fn layout(&self, count: usize, row_length: usize) -> Result<BlockLayout, Error> {
         self.scheme.layout(count, row_length)
     }

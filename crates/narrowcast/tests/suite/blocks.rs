@@ -148,6 +148,31 @@ fn a_large_tensor_dequantizes_at_any_alignment() {
 }
 
 #[test]
+#[cfg(feature = "rayon")]
+fn threads_give_the_same_result() {
+    let mut values: Vec<f32> = (0..400_000).map(|i| (i as f32).sin() * (i as f32).sqrt()).collect();
+    for (&scheme, row_length) in
+        Scheme::ALL.iter().flat_map(|scheme| [625, 640, 400_000].map(|length| (scheme, length)))
+    {
+        let quantizer = Quantizer::new(scheme).rounding(Rounding::Stochastic { seed: 2 });
+        let expected = quantizer.quantize(&values, row_length).unwrap();
+        let (mut elements, mut scales) =
+            (vec![0; expected.elements().len()], vec![0; expected.scales().len()]);
+        let view =
+            quantizer.par_quantize_into(&values, row_length, &mut elements, &mut scales).unwrap();
+        assert!(view == expected.view(), "{scheme} in rows of {row_length}");
+        let mut decoded = vec![BF16::ZERO; values.len()];
+        view.par_dequantize_into(&mut decoded);
+        assert!(decoded == expected.dequantize::<BF16>());
+    }
+    values[300_001] = f32::NAN;
+    let error = Quantizer::new(Scheme::INT4)
+        .par_quantize_into(&values, 640, &mut [0; 200_000], &mut [0; 12_500])
+        .unwrap_err();
+    assert_eq!(error.non_finite_index(), Some(300_001));
+}
+
+#[test]
 fn wrong_settings_name_their_fault() {
     let (mxfp4, nvfp4) = (Quantizer::new(Scheme::MXFP4), Quantizer::new(Scheme::NVFP4));
     let run = |quantizer: Quantizer, row_length| quantizer.quantize(&[1.0; 32], row_length).err();

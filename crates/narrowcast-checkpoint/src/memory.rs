@@ -1,0 +1,117 @@
+//! Whole tensors to and from memory, for programs that compute with them.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::Path;
+
+use narrowcast::TypeNames;
+
+use crate::error::{Error, Result};
+use crate::source::{Checkpoint, Container};
+use crate::tensor::{Tensor, TensorInfo};
+use crate::write::replace_file;
+use crate::{MAX_HEADER_BYTES, MAX_RANK, safetensors};
+
+/// A tensor of a safetensors file, whose data has not been read yet.
+#[derive(Clone, Debug)]
+pub struct StoredTensor(Tensor);
+
+impl StoredTensor {
+    /// Its name, type and shape.
+    pub fn info(&self) -> &TensorInfo {
+        &self.0
+    }
+
+    /// Reads its data as stored: little-endian, with narrow elements packed.
+    ///
+    /// # Errors
+    ///
+    /// If `bytes` is not of the tensor's size, or the file cannot be read or has changed.
+    pub fn read_into(&self, bytes: &mut [u8]) -> Result<()> {
+        let tensor = &self.0;
+        if bytes.len() as u64 != tensor.bytes() {
+            return Err(Error::usage(format_args!(
+                "'{}' has {} bytes, not {}",
+                tensor.name(),
+                tensor.bytes(),
+                bytes.len()
+            )));
+        }
+        tensor.file.open()?.read_into(tensor.offset, bytes)?;
+        tensor.file.check_unchanged()
+    }
+}
+
+/// Lists the tensors of a safetensors file, a model's folder or an index, as they are stored.
+///
+/// # Errors
+///
+/// If it cannot be read, or is damaged.
+pub fn open(input: impl AsRef<Path>) -> Result<Vec<StoredTensor>> {
+    let checkpoint = Checkpoint::open(input.as_ref(), None)?;
+    if let Container::Npy { .. } = checkpoint.container {
+        return Err(Error::in_file(&checkpoint.path, "it is a .npy file, not safetensors"));
+    }
+    Ok(checkpoint.shards.into_iter().flat_map(|shard| shard.tensors).map(StoredTensor).collect())
+}
+
+impl TensorInfo {
+    /// Describes a tensor to [`save`].
+    pub fn new(name: &str, dtype: &'static TypeNames, shape: &[u64]) -> Self {
+        Self { name: name.into(), dtype, shape: shape.into(), packed: true }
+    }
+}
+
+/// Writes a safetensors file, which appears whole or not at all, and replaces any that is there.
+/// Each tensor's data is as [`StoredTensor::read_into`] gives it.
+///
+/// # Errors
+///
+/// If safetensors cannot hold a tensor, its data has the wrong size, or the file cannot be written.
+pub fn save(
+    path: impl AsRef<Path>,
+    tensors: &[(TensorInfo, &[u8])],
+    metadata: Option<&[(String, String)]>,
+) -> Result<()> {
+    let path = path.as_ref();
+    let mut names = HashSet::from([safetensors::METADATA_KEY]);
+    for (info, data) in tensors {
+        let (dtype, count) = (info.dtype.name(), info.count());
+        let cause = match () {
+            () if !names.insert(info.name()) => "its name is taken".into(),
+            () if safetensors::stored_name(info.dtype).is_none() => {
+                format!("safetensors has no dtype for {dtype}")
+            }
+            () if info.shape.len() > MAX_RANK => format!("it has more than {MAX_RANK} dimensions"),
+            () if !info.fills_whole_bytes() => format!(
+                "safetensors needs whole bytes, and {count} elements of {dtype} do not fill them"
+            ),
+            () if data.len() as u64 != info.bytes() => {
+                format!("it needs {} bytes, but has {}", info.bytes(), data.len())
+            }
+            () => continue,
+        };
+        return Err(Error::in_tensor(path, info.name(), cause));
+    }
+
+    let metadata = metadata.map(|pairs| pairs.iter().cloned().collect());
+    let (header, offsets) = safetensors::write_header(
+        metadata.as_ref(),
+        &tensors.iter().map(|(info, _)| info).collect::<Vec<_>>(),
+    );
+    if header.len() as u64 > MAX_HEADER_BYTES {
+        return Err(Error::in_file(
+            path,
+            format_args!("its header would exceed the limit of {MAX_HEADER_BYTES} bytes"),
+        ));
+    }
+    let mut in_order: Vec<_> =
+        offsets.into_iter().zip(tensors.iter().map(|&(_, data)| data)).collect();
+    in_order.sort_by_key(|&(offset, _)| offset);
+    replace_file(path, |file| {
+        [&header[..]]
+            .into_iter()
+            .chain(in_order.iter().map(|&(_, data)| data))
+            .try_for_each(|bytes| file.write_all(bytes))
+    })
+}

@@ -1,0 +1,45 @@
+//! `narrowcast._native`: arithmetic on contiguous arrays. The Python package above it turns what
+//! users pass into those, and allocates the results.
+
+mod arguments;
+mod blocks;
+mod buffers;
+mod convert;
+mod data_type;
+mod dlpack;
+mod element;
+mod files;
+mod threads;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the command, and returns its exit status.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| narrowcast_cli::run(arguments))
+}
+
+/// The name and bits of every PTX type.
+#[pyfunction]
+fn ptx_types() -> Vec<(&'static str, u32)> {
+    narrowcast::PtxType::ALL.iter().map(|ptx| (ptx.name(), ptx.bits())).collect()
+}
+
+// `threads` relies on the GIL to keep its lock free across a fork.
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<blocks::Scheme>()?;
+    module.add_class::<data_type::DataType>()?;
+    module.add_class::<element::Element>()?;
+    module.add_class::<files::StoredTensor>()?;
+    module.add_function(wrap_pyfunction!(convert::convert, module)?)?;
+    module.add_function(wrap_pyfunction!(dlpack::describe_capsule, module)?)?;
+    module.add_function(wrap_pyfunction!(files::open_tensors, module)?)?;
+    module.add_function(wrap_pyfunction!(files::save_tensors, module)?)?;
+    module.add_function(wrap_pyfunction!(ptx_types, module)?)?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
+    data_type::add_constants(module.py())
+}

@@ -1,0 +1,143 @@
+//! Quantizing and dequantizing on the current rayon pool, in pieces of whole blocks.
+
+use rayon::prelude::*;
+
+use super::{Block, BlockLayout, BlockSource, QuantizedView, Quantizer, largest_magnitude};
+use crate::{Error, Scalar};
+
+/// Roughly the elements of a task.
+const PIECE: usize = 1 << 17;
+
+/// How a tensor is cut. Each piece starts at a whole byte and a whole row of scales.
+struct Cut {
+    layout: BlockLayout,
+    elements: usize,
+}
+
+impl Cut {
+    fn new(layout: BlockLayout) -> Self {
+        let mut cut = Self { layout, elements: PIECE };
+        if !cut.shares_one_scale() {
+            let band = layout.block_rows.saturating_mul(cut.row_length(0)).max(1);
+            let whole_bytes = band.saturating_mul(8 >> band.trailing_zeros().min(3));
+            cut.elements = PIECE.next_multiple_of(whole_bytes).min(layout.count());
+        }
+        cut
+    }
+
+    fn shares_one_scale(&self) -> bool {
+        self.layout.scheme().block() == Block::Tensor
+    }
+
+    /// The row length under which a piece of `count` elements has the tensor's blocks.
+    fn row_length(&self, count: usize) -> usize {
+        let BlockLayout { block_rows, block_columns, .. } = self.layout;
+        match self.layout.row_length() {
+            _ if self.shares_one_scale() => count,
+            // Rows mean nothing to blocks that fill them, so even one long row can be cut.
+            length if block_rows == 1 && length.is_multiple_of(block_columns) => block_columns,
+            length => length,
+        }
+    }
+
+    fn piece(&self, count: usize) -> BlockLayout {
+        self.layout.scheme().layout(count, self.row_length(count)).expect("a piece has whole rows")
+    }
+}
+
+impl Quantizer {
+    /// Like [`quantize_into`](Self::quantize_into), on the threads of the current rayon pool. The
+    /// result does not depend on their number.
+    ///
+    /// # Errors
+    ///
+    /// As for [`quantize_into`](Self::quantize_into).
+    pub fn par_quantize_into<'a, T: BlockSource>(
+        &self,
+        values: &[T],
+        row_length: usize,
+        elements: &'a mut [u8],
+        scales: &'a mut [u8],
+    ) -> Result<QuantizedView<'a>, Error> {
+        let layout = self.layout(values.len(), row_length)?;
+        layout.check(elements, scales)?;
+        // One thread is enough for a small tensor, and to name the first fault of any.
+        match (values.len() > PIECE)
+            .then(|| self.quantize_pieces(&Cut::new(layout), values, elements, scales))
+            .flatten()
+        {
+            Some(tensor_scale) => QuantizedView::new(layout, elements, scales, tensor_scale),
+            None => self.quantize_into(values, row_length, elements, scales),
+        }
+    }
+
+    /// The tensor scale, or `None` at any fault.
+    fn quantize_pieces<T: BlockSource>(
+        &self,
+        cut: &Cut,
+        values: &[T],
+        elements: &mut [u8],
+        scales: &mut [u8],
+    ) -> Option<Option<super::TensorScale>> {
+        let mut shared = *self;
+        if self.needs_largest_magnitude() {
+            let bits =
+                values.par_chunks(PIECE).map(|piece| largest_magnitude(piece).to_bits()).max()?;
+            shared = shared.largest_magnitude(f32::from_bits(bits));
+        }
+        let run = |index: usize, values: &[T], elements: &mut [u8], scales: &mut [u8]| {
+            let quantizer = shared.at((index * cut.elements) as u64);
+            Some(
+                quantizer
+                    .quantize_into(values, cut.row_length(values.len()), elements, scales)
+                    .ok()?
+                    .tensor_scale,
+            )
+        };
+        let whole = cut.piece(cut.elements);
+        let pieces = values
+            .par_chunks(cut.elements)
+            .zip(elements.par_chunks_mut(whole.element_bytes()))
+            .enumerate();
+        if !cut.shares_one_scale() {
+            let pieces = pieces.zip(scales.par_chunks_mut(whole.scale_bytes()));
+            return pieces
+                .map(|((index, (values, elements)), scales)| run(index, values, elements, scales))
+                .try_reduce_with(|first, _| Some(first))?;
+        }
+        let length = scales.len();
+        let with_own_scale = |(index, (values, elements))| {
+            let mut scale = [0; size_of::<f32>()];
+            Some((run(index, values, elements, &mut scale[..length])?, scale))
+        };
+        let (tensor_scale, scale) =
+            pieces.map(with_own_scale).try_reduce_with(|first, _| Some(first))??;
+        scales.copy_from_slice(&scale[..length]);
+        Some(tensor_scale)
+    }
+}
+
+impl QuantizedView<'_> {
+    /// Like [`dequantize_into`](Self::dequantize_into), on the threads of the current rayon pool.
+    ///
+    /// # Panics
+    ///
+    /// If `values` has another length than the tensor.
+    #[track_caller]
+    pub fn par_dequantize_into<T: Scalar>(&self, values: &mut [T]) {
+        if values.len() <= PIECE || values.len() != self.layout.count() {
+            return self.dequantize_into(values);
+        }
+        let cut = Cut::new(self.layout);
+        let whole = cut.piece(cut.elements);
+        let scale_stride = if cut.shares_one_scale() { 0 } else { whole.scale_bytes() };
+        let pieces = values
+            .par_chunks_mut(cut.elements)
+            .zip(self.elements.par_chunks(whole.element_bytes()));
+        pieces.enumerate().for_each(|(index, (values, elements))| {
+            let layout = cut.piece(values.len());
+            let scales = &self.scales[index * scale_stride..][..layout.scale_bytes()];
+            QuantizedView { layout, elements, scales, ..*self }.dequantize_into(values);
+        });
+    }
+}

@@ -1,0 +1,147 @@
+"""Conversion and packing."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, Result, as_array, contiguous, is_tensor
+from ._native import Element
+from ._types import TypeLike, dtype_of, element_of
+
+Rounding: TypeAlias = Literal[
+    "ties-to-even",
+    "ties-to-away",
+    "toward-zero",
+    "toward-positive",
+    "toward-negative",
+    "to-odd",
+    "stochastic",
+]
+Overflow: TypeAlias = Literal["non-finite", "saturate"]
+
+_NEAREST = ("ties-to-even", "non-finite", 0)
+_BYTES = np.dtype(np.uint8)
+
+
+def numbers(array: Array, codes_of: TypeLike = None) -> tuple[Array, Element]:
+    """A contiguous array, and the type of what it holds."""
+    array = contiguous(array)
+    if codes_of is None:
+        return array, element_of(_BYTES if array.dtype.kind == "b" else array.dtype)
+    element = element_of(codes_of)
+    if array.dtype != dtype_of(element) and array.dtype != f"u{element.bytes}":
+        raise TypeError(f"codes of {element.name} need uint{8 * element.bytes}, not {array.dtype}")
+    if (
+        element.bits < 8 * element.bytes
+        and array.dtype.kind == "u"
+        and array.max(initial=0) >> element.bits
+    ):
+        raise ValueError(f"{array.max():#x} is not a code of {element.name}")
+    return array, element
+
+
+def cast(
+    x: Any,
+    to: TypeLike,
+    *,
+    rounding: Rounding = "ties-to-even",
+    overflow: Overflow = "non-finite",
+    seed: int = 0,
+    out: Any = None,
+    threads: int | None = None,
+    source: TypeLike = None,
+) -> Any:
+    """Converts `x` to the type `to`, rounding each value once.
+
+    Args:
+        x: A NumPy or ml_dtypes array, a CPU tensor, a DLPack producer, a scalar or a list.
+        to: A name, a NumPy, ml_dtypes or torch dtype, or a Format.
+        rounding: The mode. Under "stochastic", a result depends on `seed` and its index in C order.
+        overflow: What becomes of a value out of range: "non-finite" gives infinity, or else NaN, or
+            else the nearest value; "saturate" always gives the nearest. Integers always clamp.
+        out: An array or tensor of the result's shape and dtype, which does not overlap `x`.
+        threads: The most threads to use. The default is one per core.
+        source: Says that `x` holds unsigned codes of this type.
+
+    Returns:
+        `out`; or a tensor if `x` is one and torch has the type; or else an array. A type without
+        a dtype comes as unsigned codes, and tf32 as float32.
+    """
+    given, target = as_array(x), element_of(to)
+    array, element = numbers(given, source)
+    result = Result(out, array.shape, dtype_of(target), given)
+    options = rounding, overflow, seed
+    _native.convert(
+        (array, element, False), (result.array, target, False), array.size, options, threads
+    )
+    return result.finish(is_tensor(x) and (target.numpy_name is not None or target.name == "tf32"))
+
+
+def round(
+    x: Any,
+    to: TypeLike,
+    *,
+    rounding: Rounding = "ties-to-even",
+    overflow: Overflow = "non-finite",
+    seed: int = 0,
+    out: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """Rounds `x` as `cast` does, and returns the values in `x`'s own dtype.
+
+    A result that this dtype cannot hold is converted to it, ties to even, under `overflow`.
+    """
+    given, target = as_array(x), element_of(to)
+    array, element = numbers(given)
+    result = Result(out, array.shape, dtype_of(element), given)
+    own, narrow = (array, element, False), (np.empty(array.shape, dtype_of(target)), target, False)
+    _native.convert(own, narrow, array.size, (rounding, overflow, seed), threads)
+    back = "ties-to-even", overflow, 0
+    _native.convert(narrow, (result.array, element, False), array.size, back, threads)
+    return result.finish(is_tensor(x))
+
+
+def _as_raw_bits(element: Element) -> Element:
+    """Converting a float would make all its NaNs alike, so its codes move as integers."""
+    return (
+        element_of(f"uint{element.bits}") if element.bits in {*range(1, 9), 16, 32, 64} else element
+    )
+
+
+def pack(x: Any, dtype: TypeLike = None) -> Any:
+    """Packs the elements of `x` end to end, in C order, lowest bits first, into a uint8 vector.
+
+    `dtype` says that `x` holds unsigned codes of that type.
+    """
+    array, element = numbers(as_array(x), dtype)
+    result = Result(None, (element.packed_bytes(array.size),), _BYTES)
+    raw = _as_raw_bits(element)
+    _native.convert((array, raw, False), (result.array, raw, True), array.size, _NEAREST, None)
+    return result.finish(is_tensor(x))
+
+
+def unpack(data: Any, dtype: TypeLike, count: int) -> Any:
+    """The first `count` elements of type `dtype` that `pack` put in `data`, as a vector.
+
+    `data` is bytes, or an array or tensor of uint8.
+    """
+    element = element_of(dtype)
+    is_buffer = isinstance(data, bytes | bytearray | memoryview)
+    packed = (
+        np.frombuffer(bytes(data) if isinstance(data, memoryview) else data, _BYTES)
+        if is_buffer
+        else as_array(data)
+    )
+    if packed.dtype != _BYTES:
+        raise TypeError(f"packed data must be bytes or uint8, not {packed.dtype}")
+    size = element.packed_bytes(count)
+    if packed.size < size:
+        raise ValueError(
+            f"{count} elements of {element.name} need {size} bytes, but there are {packed.size}"
+        )
+    result = Result(None, (count,), dtype_of(element))
+    raw = _as_raw_bits(element)
+    source = contiguous(packed).reshape(-1)[:size], raw, True
+    _native.convert(source, (result.array, raw, False), count, _NEAREST, None)
+    return result.finish(is_tensor(data))

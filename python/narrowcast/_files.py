@@ -1,0 +1,56 @@
+"""safetensors files."""
+
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, as_array, contiguous
+from ._convert import pack, unpack
+from ._types import element_of, named_dtype
+
+_NOT_NUMBERS = ("bool", "complex64")
+
+
+def _is_packed(dtype: str) -> bool:
+    return dtype not in _NOT_NUMBERS and element_of(dtype).bits < 8
+
+
+def load(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """Reads every tensor of a safetensors file, or of a model's folder, as it is stored.
+
+    FP8, FP6 and FP4 tensors come as ml_dtypes arrays, one element to a byte.
+    """
+    arrays = {}
+    for tensor in _native.open_tensors(path):
+        name, dtype, shape, size = tensor.describe()
+        data = np.empty(size, np.uint8)
+        tensor.read_into(data)
+        flat = (
+            unpack(data, dtype, math.prod(shape))
+            if _is_packed(dtype)
+            else data.view(named_dtype(dtype))
+        )
+        arrays[name] = flat.reshape(shape)
+    return arrays
+
+
+def save(
+    path: str | os.PathLike[str],
+    tensors: Mapping[str, Any],
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """Writes arrays or tensors to a safetensors file, which appears whole or not at all."""
+    if not isinstance(tensors, Mapping) or not isinstance(metadata, Mapping | None):
+        raise TypeError("tensors and metadata must be mappings from names")
+    entries = []
+    for name, tensor in tensors.items():
+        array = contiguous(as_array(tensor))
+        dtype = (
+            array.dtype.name if array.dtype.name in _NOT_NUMBERS else element_of(array.dtype).name
+        )
+        entries.append((name, dtype, array.shape, pack(array) if _is_packed(dtype) else array))
+    _native.save_tensors(path, entries, None if metadata is None else list(metadata.items()))
