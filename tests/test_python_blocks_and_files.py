@@ -23,7 +23,6 @@ VALUES = np.random.default_rng(0).standard_normal((3, 50, 200)).astype(np.float3
         ("nvfp4", "float4_e2m1fn", 16, (3, 50, 13)),
         ("fp8", "float8_e4m3fn", 200, (3, 50, 1)),
         ("fp8-tensor", "float8_e4m3fn", 200, (1,)),
-        ("fp8-block", "float8_e4m3fn", 128, (2, 2)),
         ("int4", "int4", 128, (3, 50, 2)),
     ],
 )
@@ -37,8 +36,6 @@ def test_the_parts_multiply_to_the_decoded_values(scheme, element, block, scales
     assert q.packed.tobytes() == nc.pack(q.elements).tobytes()
     steps = q.scales.astype(np.float32) * np.float32(q.tensor_scale or 1)
     steps = np.repeat(steps, block, -1)[..., :200]
-    if scheme == "fp8-block":
-        steps = np.repeat(steps, 128, 0)[:150].reshape(VALUES.shape)
     expected = q.elements.astype(np.float32) * steps
     np.testing.assert_array_equal(q.dequantize(), expected, strict=True)
     assert np.linalg.norm(expected - VALUES) < 0.13 * np.linalg.norm(VALUES)
@@ -64,6 +61,34 @@ def test_mx_equals_gfloat(scheme, name):
         for block in blocks
     ]
     np.testing.assert_array_equal(nc.quantize(blocks, scheme).dequantize(), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "scales"),
+    [((150, 200), (2, 2)), ((1, 150, 200), (1, 2, 2)), ((2, 128, 9), (2, 1, 1))],
+)
+def test_tiles_cover_the_last_two_axes(shape, scales):
+    values = np.random.default_rng(0).standard_normal(shape, np.float32)
+    values[0] *= 1e-6
+    q = nc.quantize(values, "fp8-block")
+    assert q.scales.shape == scales
+    steps = q.scales.repeat(128, -1).repeat(128, -2)[..., : shape[-2], : shape[-1]]
+    np.testing.assert_array_equal(q.dequantize(), q.elements.astype(np.float32) * steps)
+    assert np.linalg.norm(q.dequantize() - values) < 0.04 * np.linalg.norm(values)
+
+
+def test_a_tile_never_spans_two_matrices():
+    with pytest.raises(ValueError, match="one at a time"):
+        nc.quantize(np.ones((2, 100, 128)), "fp8-block")
+
+
+def test_torchs_packed_fp4(tmp_path):
+    pairs = torch.tensor([[0x21, 0xF7]], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    assert nc.unpack(pairs, "fp4", 4).tolist() == [0.5, 1, 6, -6]
+    nc.save(tmp_path / "a.safetensors", {"a": pairs})
+    assert nc.load(tmp_path / "a.safetensors")["a"].tolist() == [[0.5, 1, 6, -6]]
+    read = safetensors.torch.load_file(tmp_path / "a.safetensors")["a"]
+    assert (read.dtype, read.view(torch.uint8).tolist()) == (pairs.dtype, [[0x21, 0xF7]])
 
 
 def test_options_and_tensors():

@@ -153,3 +153,18 @@ def test_packing():
         packed = nc.pack(values)
         np.testing.assert_array_equal(packed, np.packbits(bits.astype(np.uint8), bitorder="little"))
         assert nc.unpack(packed, name, values.size).tobytes() == values.tobytes()
+
+
+@pytest.mark.parametrize("bits", range(7, 33))
+def test_packing_keeps_every_code_of_a_custom_format(bits):
+    custom = nc.Format(4, bits - 5, 9)
+    random = np.random.default_rng(bits).integers(0, 1 << bits, 4000)
+    codes = random.astype(np.min_scalar_type((1 << bits) - 1))
+    stream = sum(int(code) << (bits * index) for index, code in enumerate(codes))
+    packed = nc.pack(codes, custom)
+    assert packed.tobytes() == stream.to_bytes(500 * bits, "little")
+    np.testing.assert_array_equal(nc.unpack(packed, custom, 4000), codes, strict=True)
+
+
+def test_limits_compare_by_value():
+    assert len({nc.limits("e4m3"), nc.limits("float8_e4m3fn"), nc.limits("e5m2")}) == 2

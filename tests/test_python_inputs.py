@@ -146,8 +146,9 @@ HALF = {"to": "float16"}
         (torch.zeros(8, dtype=torch.complex64), HALF, TypeError, "complex64"),
         (torch.zeros(8, dtype=torch.float4_e2m1fn_x2), HALF, TypeError, "unpack"),
         (np.ma.masked_array(SHARED), HALF, TypeError, "mask"),
-        (["a"], HALF, TypeError, "not a float or integer"),
-        (None, HALF, TypeError, "not a float or integer"),
+        (["a"], HALF, TypeError, "the input holds"),
+        ([1.0, None], HALF, TypeError, "the input holds"),
+        (None, HALF, TypeError, "the input holds"),
         (SHARED, {"to": "fp8"}, ValueError, "ambiguous"),
         (SHARED, {"to": "nope"}, ValueError, "unknown"),
         (SHARED, {"to": None}, TypeError, "not a float or integer"),
@@ -170,3 +171,25 @@ def test_wrong_arguments_name_their_fault(x, options, error, cause):
 def test_unpacking_more_than_there_is(count):
     with pytest.raises(ValueError, match=r"count|bytes"):
         nc.unpack(b"\0\0", "fp4", count)
+
+
+def test_large_integers_are_never_rounded_twice():
+    assert nc.cast([[2**63 + 1], [1]], "uint64").tolist() == [[2**63 + 1], [1]]
+    assert nc.cast([2**63 + 2**39 + 1, 1], "float32").tolist() == [2**63 + 2**40, 1]
+    assert nc.cast([np.uint64(2**62 + 1), -1], "int64").tolist() == [2**62 + 1, -1]
+    assert nc.cast([2**70, 0.5, np.inf], "bf16").tolist() == [2**70, 0.5, np.inf]
+    assert float(nc.cast(-(2**70), "bf16")) == -(2**70)
+    for inexact in [[2**53 + 1, 0.5], [2**63 + 1, -1], 2**70 + 1, 10**400]:
+        with pytest.raises(ValueError, match="exactly"):
+            nc.cast(inexact, "bf16")
+    with pytest.raises(ValueError, match="exactly"):
+        nc.Format(8, 23, 127).encode(2**60 + 2**36 + 1)
+
+
+def test_round_loses_nothing_in_an_integer_dtype():
+    assert nc.round([1000, -17], "e4m3", overflow="saturate").tolist() == [448, -16]
+    for to in ["e4m3", nc.Format(3, 3, 3)]:
+        with pytest.raises(ValueError, match="NaN or infinity"):
+            nc.round([1000, -17], to)
+    with pytest.raises(TypeError, match="bool"):
+        nc.round([True], "e4m3")

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._types import named_dtype
+from ._types import exact_float, named_dtype
 
 Array: TypeAlias = npt.NDArray[Any]
 
@@ -31,7 +31,40 @@ def as_array(x: Any) -> Array:
         raise TypeError("the mask of a masked array would be lost; use its .filled() or .data")
     if hasattr(x, "__dlpack__") and not isinstance(x, np.ndarray):
         return _view_dlpack(x)
-    return np.asarray(x)
+    return _from_python(x) if isinstance(x, list | tuple | int) else np.asarray(x)
+
+
+def _from_python(x: Any) -> Array:
+    """NumPy makes floats or objects of large integers, and the floats may be rounded."""
+    array = np.asarray(x)
+    if array.dtype != object and not (array.dtype == float and np.any(abs(array) >= 2**53)):
+        return array
+    items = [
+        item.item() if isinstance(item, np.generic | np.ndarray) else item
+        for item in np.asarray(x, object).flat
+    ]
+    if not all(isinstance(item, int | float) for item in items):
+        return array
+    if all(isinstance(item, int) for item in items):
+        for dtype in np.iinfo(np.int64), np.iinfo(np.uint64):
+            if dtype.min <= min(items) and max(items) <= dtype.max:
+                return np.array(items, dtype.dtype).reshape(array.shape)
+    return np.array([exact_float(item) for item in items]).reshape(array.shape)
+
+
+def is_packed_fp4(x: Any) -> bool:
+    """Whether `x` is a tensor of torch's FP4, which has two elements to an item."""
+    return is_tensor(x) and str(x.dtype) == "torch.float4_e2m1fn_x2"
+
+
+def as_bytes(data: Any) -> Array:
+    """A view of packed data."""
+    if isinstance(data, bytes | bytearray | memoryview):
+        return np.frombuffer(bytes(data) if isinstance(data, memoryview) else data, np.uint8)
+    array = as_array(data.view(sys.modules["torch"].uint8) if is_packed_fp4(data) else data)
+    if array.dtype != np.uint8:
+        raise TypeError(f"packed data must be bytes or uint8, not {array.dtype}")
+    return array
 
 
 def _view_tensor(tensor: Any) -> Array:

@@ -5,9 +5,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Result, as_array, contiguous, is_tensor
+from ._arrays import Array, Result, as_array, as_bytes, contiguous, is_tensor
 from ._native import Element
-from ._types import TypeLike, dtype_of, element_of
+from ._types import Format, TypeLike, dtype_of, element_of
 
 Rounding: TypeAlias = Literal[
     "ties-to-even",
@@ -28,7 +28,12 @@ def numbers(array: Array, codes_of: TypeLike = None) -> tuple[Array, Element]:
     """A contiguous array, and the type of what it holds."""
     array = contiguous(array)
     if codes_of is None:
-        return array, element_of(_BYTES if array.dtype.kind == "b" else array.dtype)
+        try:
+            return array, element_of(_BYTES if array.dtype.kind == "b" else array.dtype)
+        except TypeError:
+            raise TypeError(
+                f"the input holds {array.dtype}, not floats or integers of up to 64 bits"
+            ) from None
     element = element_of(codes_of)
     if array.dtype != dtype_of(element) and array.dtype != f"u{element.bytes}":
         raise TypeError(f"codes of {element.name} need uint{8 * element.bytes}, not {array.dtype}")
@@ -75,7 +80,11 @@ def cast(
     _native.convert(
         (array, element, False), (result.array, target, False), array.size, options, threads
     )
-    return result.finish(is_tensor(x) and (target.numpy_name is not None or target.name == "tf32"))
+    return result.finish(is_tensor(x) and _has_dtype(target))
+
+
+def _has_dtype(element: Element) -> bool:
+    return element.numpy_name is not None or element.name == "tf32"
 
 
 def round(
@@ -88,25 +97,35 @@ def round(
     out: Any = None,
     threads: int | None = None,
 ) -> Any:
-    """Rounds `x` as `cast` does, and returns the values in `x`'s own dtype.
+    """Rounds `x` as `cast` does, and returns the values in `x`'s own dtype, in native byte order.
 
     A result that this dtype cannot hold is converted to it, ties to even, under `overflow`.
+
+    Raises:
+        ValueError: If `x` holds integers, and one rounds to NaN or infinity.
     """
     given, target = as_array(x), element_of(to)
+    if given.dtype == bool:
+        raise TypeError("the input holds bool, which cannot hold rounded values")
     array, element = numbers(given)
     result = Result(out, array.shape, dtype_of(element), given)
     own, narrow = (array, element, False), (np.empty(array.shape, dtype_of(target)), target, False)
     _native.convert(own, narrow, array.size, (rounding, overflow, seed), threads)
+    if "int" in element.name and not np.isfinite(cast(narrow[0], "float64", source=to)).all():
+        raise ValueError(
+            f"a value rounds to NaN or infinity, which {element.name} cannot hold; "
+            'use overflow="saturate", or an input of floats'
+        )
     back = "ties-to-even", overflow, 0
     _native.convert(narrow, (result.array, element, False), array.size, back, threads)
     return result.finish(is_tensor(x))
 
 
 def _as_raw_bits(element: Element) -> Element:
-    """Converting a float would make all its NaNs alike, so its codes move as integers."""
-    return (
-        element_of(f"uint{element.bits}") if element.bits in {*range(1, 9), 16, 32, 64} else element
-    )
+    """Converting would make all NaNs alike, so codes move as a type that has none."""
+    if element.bits in {*range(1, 9), 16, 32, 64}:
+        return element_of(f"uint{element.bits}")
+    return element_of(Format(2, element.bits - 2, 1, "none", signed=False))
 
 
 def pack(x: Any, dtype: TypeLike = None) -> Any:
@@ -124,17 +143,10 @@ def pack(x: Any, dtype: TypeLike = None) -> Any:
 def unpack(data: Any, dtype: TypeLike, count: int) -> Any:
     """The first `count` elements of type `dtype` that `pack` put in `data`, as a vector.
 
-    `data` is bytes, or an array or tensor of uint8.
+    `data` is bytes, an array or tensor of uint8, or a tensor of torch's packed FP4.
     """
     element = element_of(dtype)
-    is_buffer = isinstance(data, bytes | bytearray | memoryview)
-    packed = (
-        np.frombuffer(bytes(data) if isinstance(data, memoryview) else data, _BYTES)
-        if is_buffer
-        else as_array(data)
-    )
-    if packed.dtype != _BYTES:
-        raise TypeError(f"packed data must be bytes or uint8, not {packed.dtype}")
+    packed = as_bytes(data)
     size = element.packed_bytes(count)
     if packed.size < size:
         raise ValueError(
@@ -144,4 +156,4 @@ def unpack(data: Any, dtype: TypeLike, count: int) -> Any:
     raw = _as_raw_bits(element)
     source = contiguous(packed).reshape(-1)[:size], raw, True
     _native.convert(source, (result.array, raw, False), count, _NEAREST, None)
-    return result.finish(is_tensor(data))
+    return result.finish(is_tensor(data) and _has_dtype(element))

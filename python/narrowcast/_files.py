@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import Array, as_array, contiguous
+from ._arrays import Array, as_array, as_bytes, contiguous, is_packed_fp4
 from ._convert import pack, unpack
 from ._types import element_of, named_dtype
 
@@ -48,6 +48,11 @@ def save(
         raise TypeError("tensors and metadata must be mappings from names")
     entries = []
     for name, tensor in tensors.items():
+        if is_packed_fp4(tensor):
+            packed = contiguous(np.atleast_1d(as_bytes(tensor)))
+            shape = (*packed.shape[:-1], 2 * packed.shape[-1])
+            entries.append((name, "float4_e2m1fn", shape, packed))
+            continue
         array = contiguous(as_array(tensor))
         dtype = (
             array.dtype.name if array.dtype.name in _NOT_NUMBERS else element_of(array.dtype).name

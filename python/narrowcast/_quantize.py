@@ -52,7 +52,10 @@ class Quantized:
 
     @property
     def scales(self) -> Any:
-        """The scales: [..., blocks in a row]; a grid for "fp8-block"; one for "fp8-tensor"."""
+        """The scales: [..., blocks in a row], or [..., tiles down, tiles across] for "fp8-block".
+
+        "fp8-tensor" has one, unless there are no values.
+        """
         return self._export(self._scales)
 
     def dequantize(
@@ -106,6 +109,7 @@ def quantize(
 
     Raises:
         ValueError: For a NaN or an infinity, except in MX, where its block decodes to NaN.
+            For "fp8-block" on a stack of matrices whose height is no multiple of 128.
     """
     native = Scheme(scheme, group_size)
     array, element = _block_source(x, threads)

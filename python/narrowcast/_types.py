@@ -23,7 +23,8 @@ class Format:
 
     `specials` says which codes are not finite: the top exponent ("ieee"), all ones
     ("nan-all-ones", as in e4m3fn), negative zero ("nan-negative-zero", as in e4m3fnuz) or "none".
-    Only a format like e8m0 has no zero. Arrays of a custom format hold unsigned codes.
+    Only a format like e8m0 has no zero. Arrays hold unsigned codes, unless the fields are
+    those of a format that has a dtype.
     """
 
     exponent_bits: int
@@ -47,14 +48,14 @@ class Format:
 
     def encode(self, value: float) -> int:
         """The code of the nearest value, ties to even."""
-        return self._element().encode(value)
+        return self._element().encode(exact_float(value))
 
     def decode(self, code: int) -> float:
         """The exact value of a code."""
         return self._element().decode(code)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Limits:
     """The twelve limits of a type, as in C++. One that the type lacks is None.
 
@@ -73,6 +74,13 @@ class Limits:
     signaling_nan: float | None
     zero: float | None
     one: float | None
+
+    # By text, because a NaN is not equal to itself.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Limits) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
 
 
 class TypeCode(enum.IntEnum):
@@ -103,6 +111,19 @@ class TypeCode(enum.IntEnum):
 def limits(dtype: TypeLike) -> Limits:
     """The limits of a type: exact floats, or integers for an integer type."""
     return Limits(**dict(element_of(dtype).limits()))
+
+
+def exact_float(number: float) -> float:
+    """Refuses an integer that would be rounded on its way to the real rounding."""
+    if isinstance(number, int | np.integer):
+        integer = int(number)
+        if abs(integer) > sys.float_info.max or float(integer) != integer:
+            raise ValueError(
+                f"float64 does not hold an integer of these {integer.bit_length()} bits exactly; "
+                "cast an array of int64 or uint64, or call float() on it first"
+            )
+        return float(integer)
+    return number
 
 
 def element_of(dtype: TypeLike) -> Element:

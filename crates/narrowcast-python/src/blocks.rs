@@ -45,7 +45,16 @@ impl Scheme {
         };
         let rows = shape.iter().fold(1_usize, |rows, &length| rows.saturating_mul(length));
         match self.0.block() {
-            Block::Tile { .. } => return Ok(layout(rows)?.scale_shape().into()),
+            Block::Tile { rows: tile_height, .. } => {
+                let height = shape.pop().unwrap_or(1);
+                if rows > height && height % tile_height != 0 {
+                    return Err(value_error(format_args!(
+                        "tiles of {tile_height} rows would span matrices of {height} rows; \
+                         quantize the matrices one at a time"
+                    )));
+                }
+                shape.extend(layout(height)?.scale_shape());
+            }
             Block::Tensor => return Ok(vec![layout(rows)?.scale_shape().iter().product()]),
             _ => shape.push(layout(1)?.scale_shape()[1]),
         }
