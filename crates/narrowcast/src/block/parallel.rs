@@ -31,12 +31,12 @@ impl Cut {
 
     /// The row length under which a piece of `count` elements has the tensor's blocks.
     fn row_length(&self, count: usize) -> usize {
-        let BlockLayout { block_rows, block_columns, .. } = self.layout;
-        match self.layout.row_length() {
-            _ if self.shares_one_scale() => count,
-            // Rows mean nothing to blocks that fill them, so even one long row can be cut.
-            length if block_rows == 1 && length.is_multiple_of(block_columns) => block_columns,
-            length => length,
+        let (length, block_columns) = (self.layout.row_length(), self.layout.block_columns);
+        match self.layout.scheme().block() {
+            Block::Tensor => count,
+            // Rows mean nothing to groups that fill them, so even one long row can be cut.
+            Block::Group(_) if length.is_multiple_of(block_columns) => block_columns,
+            _ => length,
         }
     }
 

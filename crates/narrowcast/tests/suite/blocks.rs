@@ -151,8 +151,9 @@ fn a_large_tensor_dequantizes_at_any_alignment() {
 #[cfg(feature = "rayon")]
 fn threads_give_the_same_result() {
     let mut values: Vec<f32> = (0..400_000).map(|i| (i as f32).sin() * (i as f32).sqrt()).collect();
-    for (&scheme, row_length) in
-        Scheme::ALL.iter().flat_map(|scheme| [625, 640, 400_000].map(|length| (scheme, length)))
+    for (&scheme, row_length) in Scheme::ALL
+        .iter()
+        .flat_map(|scheme| [1, 625, 640, 200_000, 400_000].map(|length| (scheme, length)))
     {
         let quantizer = Quantizer::new(scheme).rounding(Rounding::Stochastic { seed: 2 });
         let expected = quantizer.quantize(&values, row_length).unwrap();
@@ -163,7 +164,7 @@ fn threads_give_the_same_result() {
         assert!(view == expected.view(), "{scheme} in rows of {row_length}");
         let mut decoded = vec![BF16::ZERO; values.len()];
         view.par_dequantize_into(&mut decoded);
-        assert!(decoded == expected.dequantize::<BF16>());
+        assert!(decoded == expected.dequantize::<BF16>(), "{scheme} in rows of {row_length}");
     }
     values[300_001] = f32::NAN;
     let error = Quantizer::new(Scheme::INT4)
