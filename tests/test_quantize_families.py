@@ -21,6 +21,7 @@ TEXT = SIZES | {
 }
 VISION = SIZES | {"image_size": 16, "patch_size": 8}
 IMAGE_TOKEN = 255
+MIXTURES = {"qwen-moe", "mixtral", "phimoe"}
 
 FAMILIES = {
     "llama": (tf.LlamaForCausalLM, tf.LlamaConfig(**TEXT)),
@@ -93,11 +94,11 @@ def refusal(name, scheme):
     """A word of the reason why this pair is refused, or None."""
     if name == "gpt2":
         return "Conv1D"
-    if name == "t5" and "fp8" not in scheme:
+    if name in {"t5", "modernbert"} and "fp8" not in scheme:
         return "packed"
     if name == "llama4":
         return "rearrange"
-    if name in {"qwen-moe", "mixtral", "phimoe"} and scheme in {"fp8-block", "mxfp8", "nvfp4"}:
+    if name in MIXTURES and scheme in {"fp8-block", "mxfp8", "nvfp4"}:
         return "experts"
     return None
 
@@ -113,7 +114,11 @@ def test_keeping_part_of_a_layer(command, family, scheme, tmp_path):
         "--keep",
         "*.1.*experts.0.{w2,down_proj}.*",
     ]
-    command.run("quantize", folder, tmp_path / "quantized", "--to", scheme, *keep)
+    arguments = ["quantize", folder, tmp_path / "quantized", "--to", scheme]
+    if name in MIXTURES and scheme == "int4":
+        assert "stays unquantized" in command.error(*arguments, *keep)
+        keep = keep[:2]
+    command.run(*arguments, *keep)
     command.run("dequantize", tmp_path / "quantized", tmp_path / "decoded")
     decoded, quantized = (
         logits(name, load(model_class, tmp_path / each)) for each in ["decoded", "quantized"]
@@ -127,7 +132,7 @@ def test_right_outputs_or_a_reason(command, family, scheme, tmp_path):
     arguments = ["quantize", folder, tmp_path / "quantized", "--to", scheme]
     if reason := refusal(name, scheme):
         assert reason in command.error(*arguments)
-        if reason != "experts":
+        if reason != "experts" or scheme == "nvfp4":
             return
         arguments += ["--keep", "*.experts.*"]
     report = command.json(*arguments)

@@ -34,7 +34,7 @@ const REARRANGED_FAMILIES: [&str; 17] = [
 ];
 
 /// Their code reads a layer's `weight` while loading, and a packed layer has none.
-const UNPACKED_FAMILIES: [&str; 12] = [
+const UNPACKED_FAMILIES: [&str; 14] = [
     "t5",
     "mt5",
     "umt5",
@@ -47,6 +47,8 @@ const UNPACKED_FAMILIES: [&str; 12] = [
     "falcon_mamba",
     "rwkv",
     "recurrent_gemma",
+    "modernbert",
+    "modernbert-decoder",
 ];
 
 pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
@@ -74,17 +76,33 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
     }
 
     // It stacks a layer's experts as it loads them, and decodes only some schemes on the way.
+    // Under a packed scheme, it looks for packed experts only.
     let scheme = selection.scheme;
-    let has_experts = selection.quantized().any(|info| layer_of_expert(info.name()).is_some());
-    if has_experts && [Scheme::FP8_BLOCK, Scheme::MXFP8, Scheme::NVFP4].contains(&scheme) {
-        return refuse(
-            &format!(
-                "it is a mixture of experts, and transformers cannot decode experts in {scheme}"
-            ),
-            "Choose fp8, fp8-tensor, mxfp4 or int4, or add --keep '*.experts.*'.",
-        );
+    let is_packed = scheme.element().bits() < 8;
+    let experts = selection.tensors.iter().filter(|(name, _)| layer_of_expert(name).is_some());
+    for (name, (_, decision)) in experts {
+        match decision {
+            Ok(_) if [Scheme::FP8_BLOCK, Scheme::MXFP8, Scheme::NVFP4].contains(&scheme) => {
+                let or_keep = if is_packed { "" } else { ", or add --keep '*.experts.*'" };
+                return refuse(
+                    &format!(
+                        "it is a mixture of experts, and transformers cannot decode experts in {scheme}"
+                    ),
+                    &format!("Choose fp8, fp8-tensor, mxfp4 or int4{or_keep}."),
+                );
+            }
+            Err(reason) if is_packed => {
+                return refuse(
+                    &format!(
+                        "'{name}' stays unquantized ({reason}), and transformers cannot load such experts in a {scheme} model"
+                    ),
+                    "Quantize all the experts to mxfp4 or int4, or choose an 8-bit scheme.",
+                );
+            }
+            _ => {}
+        }
     }
-    if scheme.element().bits() < 8 && UNPACKED_FAMILIES.contains(&&*family) {
+    if is_packed && UNPACKED_FAMILIES.contains(&&*family) {
         return refuse(
             &format!(
                 "it is a {family} model, and transformers cannot load that family with the packed weights of {scheme}"
