@@ -47,7 +47,7 @@ impl Scheme {
         match self.0.block() {
             Block::Tile { rows: tile_height, .. } => {
                 let height = shape.pop().unwrap_or(1);
-                if rows > height && height % tile_height != 0 {
+                if rows > height && !height.is_multiple_of(tile_height) {
                     return Err(value_error(format_args!(
                         "tiles of {tile_height} rows would span matrices of {height} rows; \
                          quantize the matrices one at a time"
