@@ -5,11 +5,11 @@ use fearless_simd::Level;
 
 use super::elementwise::map_in_place;
 use super::layout::Segment;
-use super::scales::StepReader;
-use super::{BlockLayout, PerBlock, TILE, TensorScale};
-use crate::bulk::{Stage, Steps, Tile, best_level};
+use super::steps::{StepReader, StepTable};
+use super::{BlockLayout, TILE, TensorScale};
+use crate::bulk::{Stage, best_level};
 use crate::scalar::as_bytes_mut;
-use crate::{Cast, Element, Error, Scalar};
+use crate::{Cast, Element, Error, Losses, Scalar};
 
 const QUIET_NAN: f32 = <f32 as crate::Numeric>::LIMITS.quiet_nan().unwrap();
 
@@ -89,35 +89,29 @@ impl<'a> QuantizedView<'a> {
 
     pub(super) fn decode(&self, level: Level, to: Element, target: &mut [u8]) {
         let (layout, count) = (self.layout, self.layout.count());
-        let (direct, length) = (to == Element::F32, layout.block_columns);
+        let stage = |from, to| Stage::new(level, from, to, Cast::new()).unpacked_target();
+        let element = layout.scheme().element();
         let reader = StepReader::new(level, layout.scheme(), self.tensor_scale);
-        let widen = Stage::new(level, layout.scheme().element(), Element::F32, Cast::new());
-        let widen_into_target =
-            Stage::new(level, layout.scheme().element(), Element::F32, Cast::new()).last(count);
-        let finish = Stage::new(level, Element::F32, to, Cast::new()).unpacked_target().last(count);
+        let (mut table, express) = (StepTable::new(&reader), stage(element, to).last(count));
+        // Most tensors never need these.
+        let mut by_tile = None;
 
-        let (mut codes, mut scratch) = (Tile::new(), [0.0_f32; TILE]);
-        let mut steps: PerBlock = [0.0; _];
-        for (tile, target) in layout.tiles().zip(target.chunks_mut(TILE * to.bytes())) {
-            let source = &self.elements[layout.byte_of(tile.start)..];
-            let fused = layout.is_regular() && {
-                reader.read(self.scales, tile.start / length, &mut steps[..tile.len() / length]);
-                let steps = Steps { values: &steps, shift: length.ilog2() };
-                let (stage, values) = if direct {
-                    (&widen_into_target, &mut *target)
-                } else {
-                    (&widen, cast_slice_mut(&mut scratch))
-                };
-                stage.run_scaled(0, tile.len(), source, steps, values, &mut codes).is_some()
-            };
-            if !fused {
-                widen.run(0, tile.len(), source, cast_slice_mut(&mut scratch));
-                self.multiply_segments(level, &reader, tile.clone(), &mut scratch);
+        layout.traverse(0..count, |range, stretch| {
+            let source = &self.elements[layout.byte_of(range.start)..];
+            let target = &mut target[range.start * to.bytes()..];
+            if let Some(stretch) = stretch {
+                let (steps, losses) =
+                    (table.steps(&reader, self.scales, stretch), &mut Losses::default());
+                return express.run_scaled(0, stretch.count, source, steps, target, losses);
             }
-            if !(fused && direct) {
-                finish.run(0, tile.len(), cast_slice(&scratch), target);
-            }
-        }
+            let (widen, finish, scratch) = by_tile.get_or_insert_with(|| {
+                (stage(element, Element::F32), stage(Element::F32, to).last(count), [0.0; TILE])
+            });
+            widen.run(0, range.len(), source, cast_slice_mut(scratch));
+            self.multiply_segments(level, &reader, range.clone(), scratch);
+            finish.run(0, range.len(), cast_slice(scratch), target);
+            range.len()
+        });
     }
 
     fn multiply_segments(

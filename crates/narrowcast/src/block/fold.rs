@@ -41,21 +41,23 @@ pub(super) struct Nearest {
     lowest: f32,
     largest: f32,
     smallest_normal: f32,
-    /// Times the start of a binade, a number whose last place is that binade's step.
-    anchor: f32,
+    /// Added to the bits of a binade's start, gives a number whose last place is that binade's step,
+    /// on both sides of it.
+    lift: u32,
 }
 
 impl Nearest {
     pub(super) fn new(element: Element) -> Self {
         // An integer is a float whose every value is subnormal.
-        let (smallest_normal, mantissa_bits) = element
-            .format()
-            .map_or((256.0, 8), |format| (format.limits().min() as f32, format.mantissa_bits()));
+        let (smallest_normal, mantissa_bits) = element.format().map_or((256.0, 8), |format| {
+            (format.decode(format.smallest_normal_magnitude()) as f32, format.mantissa_bits())
+        });
         Self {
-            lowest: element.decode(element.limit_codes().lowest()) as f32,
+            lowest: -(element.largest() as f32) - f32::from(element.format().is_none()),
             largest: element.largest() as f32,
             smallest_normal,
-            anchor: 1.5 * (1 << (f32::MANTISSA_DIGITS - 1 - mantissa_bits)) as f32,
+            lift: (1.5 * (1 << (f32::MANTISSA_DIGITS - 1 - mantissa_bits)) as f32).to_bits()
+                - 1_f32.to_bits(),
         }
     }
 }
@@ -70,12 +72,12 @@ pub(super) struct SquaredError<'a> {
 impl Fold for SquaredError<'_> {
     #[inline(always)]
     fn term<S: Simd>(&self, values: f32x8<S>, block: usize) -> f32x8<S> {
-        let (Nearest { lowest, largest, smallest_normal, anchor }, step) =
+        let (Nearest { lowest, largest, smallest_normal, lift }, step) =
             (self.nearest, self.steps[block % self.steps.len()]);
         let quotient = (values / step).max(lowest).min(largest);
-        let binade =
-            f32x8::from_bits(quotient.to_bits() & f32::INFINITY.to_bits()).max(smallest_normal);
-        let error = (quotient + binade * anchor - binade * anchor) * step - values;
+        let binade = (quotient.to_bits() & f32::INFINITY.to_bits()).max(smallest_normal.to_bits());
+        let anchor = f32x8::from_bits(binade + lift);
+        let error = (quotient + anchor - anchor) * step - values;
         error * error
     }
 

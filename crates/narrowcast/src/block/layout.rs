@@ -24,6 +24,16 @@ pub(super) struct Segment {
     pub elements: Range<usize>,
 }
 
+/// Consecutive elements of consecutive blocks, which an express loop can take.
+pub(super) struct Stretch {
+    pub count: usize,
+    /// The first block, and how many of its elements lie before the stretch.
+    pub block: usize,
+    pub skipped: usize,
+    /// A block has 2^`shift` elements.
+    pub shift: u32,
+}
+
 impl Scheme {
     /// The layout of `count` elements in rows of `row_length`. Any leading dimensions count as rows.
     ///
@@ -96,7 +106,7 @@ impl BlockLayout {
         Error::check_length("buffer of scales", self.scale_bytes(), scales.len())
     }
 
-    /// Whether every tile is whole blocks, of a length that the fused loops serve.
+    /// Whether every tile is whole blocks, which make one stretch.
     pub(super) fn is_regular(&self) -> bool {
         let length = self.block_columns;
         self.block_rows == 1
@@ -105,23 +115,57 @@ impl BlockLayout {
             && self.row_length.is_multiple_of(length)
     }
 
-    pub(super) fn tiles(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        pieces(0..self.count(), TILE)
+    /// The stretch that starts `range`, if this layout has stretches. Each starts at a multiple of 16.
+    fn stretch(&self, range: Range<usize>) -> Option<Stretch> {
+        /// Each row is a stretch of its own, which must be worth starting a loop for.
+        const SHORTEST_ROW: usize = 64;
+        let (length, across) = (self.block_columns, self.scale_shape()[1]);
+        let (start, count, endless) = (range.start, range.len(), usize::BITS - 1);
+        if self.is_regular() {
+            let shift = length.ilog2();
+            return Some(Stretch { count, block: start >> shift, skipped: start % length, shift });
+        }
+        if self.blocks() == 1 {
+            return Some(Stretch { count, block: 0, skipped: 0, shift: endless });
+        }
+        let (row, column) = (start / self.row_length, start % self.row_length);
+        let serves = across == 1 || length.is_power_of_two() && length >= 16;
+        (serves && self.row_length >= SHORTEST_ROW && self.row_length.is_multiple_of(16)).then(
+            || Stretch {
+                count: count.min(self.row_length - column),
+                block: row / self.block_rows * across + column / length,
+                skipped: column % length,
+                shift: if across == 1 { endless } else { length.ilog2() },
+            },
+        )
     }
 
-    /// The elements of a block, row by row.
-    pub(super) fn rows_of(&self, block: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (across, row_length) = (self.scale_shape()[1], self.row_length);
-        let (top, left) = (block / across * self.block_rows, block % across * self.block_columns);
-        let (bottom, right) =
-            (self.rows.min(top + self.block_rows), row_length.min(left + self.block_columns));
-        // Whole rows are contiguous.
-        let (rows, extra) = if across == 1 {
-            (top..top + 1, (bottom - top - 1) * row_length)
-        } else {
-            (top..bottom, 0)
-        };
-        rows.map(move |row| row * row_length + left..row * row_length + right + extra)
+    /// Covers `range`, which starts at a multiple of 16. `work` returns how many elements it did. Given
+    /// a stretch, it may shorten that, and stop early. It then gets up to a tile without one, and must
+    /// do all of it.
+    pub(super) fn traverse(
+        &self,
+        Range { mut start, end }: Range<usize>,
+        mut work: impl FnMut(Range<usize>, Option<&mut Stretch>) -> usize,
+    ) {
+        while start < end {
+            let mut left = end - start;
+            if let Some(mut stretch) = self.stretch(start..end) {
+                let done = work(start..start + stretch.count, Some(&mut stretch));
+                (start, left) = (start + done, stretch.count - done);
+            }
+            if left > 0 {
+                start += work(start..start + left.min(TILE), None);
+            }
+        }
+    }
+
+    /// The elements of a block that is one row high.
+    pub(super) fn elements_of(&self, block: usize) -> Range<usize> {
+        let across = self.scale_shape()[1];
+        let (row_start, left) =
+            (block / across * self.row_length, block % across * self.block_columns);
+        row_start + left..row_start + self.row_length.min(left + self.block_columns)
     }
 
     /// Splits a non-empty range of elements at the edges of rows and blocks.

@@ -1,13 +1,14 @@
 //! Block formats: narrow elements that share a scale.
 //!
-//! Work proceeds a tile at a time. Where whole blocks of a power-of-two length fill the rows, one
-//! loop scales and converts a tile. Other shapes scale it segment by segment, then convert it.
+//! Along a *stretch* of blocks of a power-of-two length, one express loop scales and converts. What
+//! it leaves, and other shapes, go a tile at a time: scaled segment by segment, then converted.
 
 mod dequantize;
 mod elementwise;
 mod encode;
 mod fold;
 mod layout;
+mod magnitude;
 #[cfg(feature = "rayon")]
 mod parallel;
 #[cfg(feature = "alloc")]
@@ -16,21 +17,23 @@ mod quantizer;
 mod rule;
 mod scales;
 mod scheme;
+mod steps;
 #[cfg(test)]
 mod tests;
 
 pub use dequantize::QuantizedView;
 pub use layout::BlockLayout;
+pub use magnitude::largest_magnitude;
 #[cfg(feature = "alloc")]
 pub use quantized::Quantized;
-pub use quantizer::{BlockSource, Quantizer, largest_magnitude};
+pub use quantizer::{BlockSource, Quantizer, QuantizerSettings};
 pub use rule::{ScaleRule, TensorScale};
 pub use scheme::{Block, Scheme};
 
-use crate::bulk::{Stage, Steps};
+use crate::bulk::Stage;
 
 /// Elements in a tile, and the longest block that a scale is searched for.
 const TILE: usize = Stage::TILE;
 
 /// One number for each block of a tile.
-type PerBlock = [f32; Steps::MOST];
+type PerBlock = [f32; TILE / 16];

@@ -61,38 +61,41 @@ impl Quantizer {
     ) -> Result<QuantizedView<'a>, Error> {
         let layout = self.layout(values.len(), row_length)?;
         layout.check(elements, scales)?;
-        // One thread is enough for a small tensor, and to name the first fault of any.
-        match (values.len() > PIECE)
-            .then(|| self.quantize_pieces(&Cut::new(layout), values, elements, scales))
-            .flatten()
-        {
-            Some(tensor_scale) => QuantizedView::new(layout, elements, scales, tensor_scale),
-            None => self.quantize_into(values, row_length, elements, scales),
+        if values.len() <= PIECE {
+            return self.quantize_into(values, row_length, elements, scales);
+        }
+        match self.quantize_pieces(&Cut::new(layout), values, elements, scales) {
+            Ok(tensor_scale) => QuantizedView::new(layout, elements, scales, tensor_scale),
+            // A piece counts from its own start, and one thread finds the first such value.
+            Err(_) if !largest_magnitude(values).is_finite() => {
+                self.quantize_into(values, row_length, elements, scales)
+            }
+            Err(error) => Err(error),
         }
     }
 
-    /// The tensor scale, or `None` at any fault.
     fn quantize_pieces<T: BlockSource>(
         &self,
         cut: &Cut,
         values: &[T],
         elements: &mut [u8],
         scales: &mut [u8],
-    ) -> Option<Option<super::TensorScale>> {
+    ) -> Result<Option<super::TensorScale>, Error> {
+        const SEVERAL: &str = "a large tensor has pieces";
         let mut shared = *self;
         if self.needs_largest_magnitude() {
-            let bits =
-                values.par_chunks(PIECE).map(|piece| largest_magnitude(piece).to_bits()).max()?;
+            let bits = values
+                .par_chunks(PIECE)
+                .map(|piece| largest_magnitude(piece).to_bits())
+                .max()
+                .expect(SEVERAL);
             shared = shared.largest_magnitude(f32::from_bits(bits));
         }
         let run = |index: usize, values: &[T], elements: &mut [u8], scales: &mut [u8]| {
             let quantizer = shared.at((index * cut.elements) as u64);
-            Some(
-                quantizer
-                    .quantize_into(values, cut.row_length(values.len()), elements, scales)
-                    .ok()?
-                    .tensor_scale,
-            )
+            let view =
+                quantizer.quantize_into(values, cut.row_length(values.len()), elements, scales)?;
+            Ok(view.tensor_scale)
         };
         let whole = cut.piece(cut.elements);
         let pieces = values
@@ -103,17 +106,18 @@ impl Quantizer {
             let pieces = pieces.zip(scales.par_chunks_mut(whole.scale_bytes()));
             return pieces
                 .map(|((index, (values, elements)), scales)| run(index, values, elements, scales))
-                .try_reduce_with(|first, _| Some(first))?;
+                .try_reduce_with(|first, _| Ok(first))
+                .expect(SEVERAL);
         }
         let length = scales.len();
         let with_own_scale = |(index, (values, elements))| {
             let mut scale = [0; size_of::<f32>()];
-            Some((run(index, values, elements, &mut scale[..length])?, scale))
+            Ok::<_, Error>((run(index, values, elements, &mut scale[..length])?, scale))
         };
         let (tensor_scale, scale) =
-            pieces.map(with_own_scale).try_reduce_with(|first, _| Some(first))??;
+            pieces.map(with_own_scale).try_reduce_with(|first, _| Ok(first)).expect(SEVERAL)?;
         scales.copy_from_slice(&scale[..length]);
-        Some(tensor_scale)
+        Ok(tensor_scale)
     }
 }
 

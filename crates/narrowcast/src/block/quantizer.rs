@@ -1,8 +1,8 @@
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
 use super::encode::Encoder;
 use super::scales::Chooser;
-use super::{Block, BlockLayout, QuantizedView, ScaleRule, Scheme, TensorScale};
+use super::{Block, BlockLayout, QuantizedView, ScaleRule, Scheme, TensorScale, largest_magnitude};
 use crate::bulk::best_level;
 use crate::scalar::as_bytes;
 use crate::{BF16, Cast, Error, F16, Losses, Overflow, Rounding, Scalar};
@@ -14,31 +14,22 @@ impl BlockSource for f32 {}
 impl BlockSource for BF16 {}
 impl BlockSource for F16 {}
 
-/// The largest absolute value: 0 if there are no values, and NaN if any is NaN.
-#[doc(alias = "amax")]
-pub fn largest_magnitude<T: BlockSource>(values: &[T]) -> f32 {
-    // Magnitudes are ordered as their bits are.
-    let (bytes, level) = (as_bytes(values), best_level());
-    let code = match size_of::<T>() {
-        2 => largest_16_bit_magnitude(level, bytemuck::cast_slice(bytes)) as u64,
-        _ => largest_32_bit_magnitude(level, bytemuck::cast_slice(bytes)) as u64,
-    };
-    T::ELEMENT.decode(code) as f32
+/// What a [`Quantizer`] has been told, checked and with its defaults filled in. Another back end
+/// needs this to give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct QuantizerSettings {
+    /// The block format.
+    pub scheme: Scheme,
+    /// How a block's scale is chosen.
+    pub scale_rule: ScaleRule,
+    /// How a quotient becomes an element.
+    pub cast: Cast,
+    /// `None` if the scheme has none, or if the values must still decide it.
+    pub tensor_scale: Option<TensorScale>,
+    /// The smallest scale, which is a positive value of the scales' type.
+    pub smallest_scale: f32,
 }
-
-macro_rules! largest_bits {
-    ($($function:ident: $bits:ident),*) => {$(
-        fn $function(level: Level, codes: &[$bits]) -> $bits {
-            let mut largest = 0;
-            dispatch!(level, _ => for code in codes {
-                largest = largest.max(code & $bits::MAX);
-            });
-            largest
-        }
-    )*};
-}
-
-largest_bits!(largest_16_bit_magnitude: i16, largest_32_bit_magnitude: i32);
 
 /// Quantizes tensors to a block format.
 ///
@@ -120,6 +111,25 @@ impl Quantizer {
         Self { smallest_scale, ..self }
     }
 
+    /// The settings as they take effect.
+    ///
+    /// # Errors
+    ///
+    /// If one does not fit the scheme.
+    pub fn settings(&self) -> Result<QuantizerSettings, Error> {
+        let (scheme, scale_rule) = (self.scheme, self.checked_rule()?);
+        let tensor_scale = match (scheme.has_tensor_scale(), self.tensor_scale) {
+            (false, None) => None,
+            (false, Some(_)) => return Err(Error::invalid("only NVFP4 has a tensor scale")),
+            (true, Some(given)) => Some(given.check()?),
+            (true, None) => self.largest_magnitude.map(TensorScale::multiplier_for),
+        };
+        let up = Cast::new().overflow(Overflow::Saturate).rounding(Rounding::TowardPositive);
+        let code = scheme.scale().encode(f64::from(self.smallest_scale).max(f64::MIN_POSITIVE), up);
+        let smallest_scale = scheme.scale().decode(code) as f32;
+        Ok(QuantizerSettings { scheme, scale_rule, cast: self.cast, tensor_scale, smallest_scale })
+    }
+
     /// Quantizes rows of `row_length` values into buffers of the sizes that [`Scheme::layout`] gives.
     ///
     /// # Errors
@@ -176,26 +186,17 @@ impl Quantizer {
     ) -> Result<(QuantizedView<'a>, Losses), Error> {
         let layout = self.layout(values.len(), row_length)?;
         layout.check(elements, scales)?;
-        let rule = self.checked_rule()?;
+        let mut settings = self.settings()?;
         let find_non_finite =
             || values.iter().position(|&value| !Cast::new().apply::<T, f32>(value).is_finite());
         let non_finite = || Error::non_finite(find_non_finite().unwrap_or_default());
 
-        let tensor_scale = match (self.scheme.has_tensor_scale(), self.tensor_scale) {
-            (false, None) => None,
-            (false, Some(_)) => return Err(Error::invalid("only NVFP4 has a tensor scale")),
-            (true, Some(given)) => Some(given.check()?),
-            (true, None) => {
-                let largest = self.largest_magnitude.unwrap_or_else(|| largest_magnitude(values));
-                Some(
-                    largest
-                        .is_finite()
-                        .then(|| TensorScale::multiplier_for(largest))
-                        .ok_or_else(non_finite)?,
-                )
-            }
-        };
-        let chooser = Chooser::new(level, self.scheme, rule, tensor_scale, self.smallest_scale);
+        if self.scheme.has_tensor_scale() && settings.tensor_scale.is_none() {
+            let largest = Some(largest_magnitude(values)).filter(|largest| largest.is_finite());
+            settings.tensor_scale =
+                Some(TensorScale::multiplier_for(largest.ok_or_else(non_finite)?));
+        }
+        let chooser = Chooser::new(level, settings);
         let shared = self.largest_magnitude.filter(|_| self.scheme.block() == Block::Tensor);
         let mut encoder = Encoder::new(
             level,
@@ -206,7 +207,7 @@ impl Quantizer {
             counting,
         );
         let losses = encoder.run(shared, elements, scales).map_err(|_| non_finite())?;
-        Ok((QuantizedView::new(layout, elements, scales, tensor_scale)?, losses))
+        Ok((QuantizedView::new(layout, elements, scales, settings.tensor_scale)?, losses))
     }
 
     fn checked_rule(&self) -> Result<ScaleRule, Error> {

@@ -1,14 +1,15 @@
-//! Chooses the scales of a tile's blocks, and turns stored scales into steps.
+//! Chooses the scales of a tile's blocks.
 
 use core::hint::select_unpredictable;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice;
 use fearless_simd::{Level, dispatch};
 
-use super::elementwise::{map, map_in_place};
+use super::elementwise::map;
 use super::fold::{Nearest, SquaredError, fold_blocks};
 use super::scheme::Family;
-use super::{PerBlock, ScaleRule, Scheme, TensorScale};
+use super::steps::StepReader;
+use super::{PerBlock, QuantizerSettings, ScaleRule, Scheme};
 use crate::bulk::Stage;
 use crate::{Cast, Element, F8E4M3FN, Format, Overflow};
 
@@ -16,50 +17,6 @@ const MANTISSA_BITS: u32 = f32::MANTISSA_DIGITS - 1;
 const MANTISSA: u32 = (1 << MANTISSA_BITS) - 1;
 const E8M0_LARGEST: u8 = Format::F8E8M0FNU.largest_magnitude() as u8;
 const E8M0_NAN: u8 = E8M0_LARGEST + 1;
-
-/// A step is what an element's value is multiplied by.
-pub(super) struct StepReader {
-    level: Level,
-    scale: Element,
-    scale_bytes: usize,
-    decode: Stage,
-    tensor_scale: Option<TensorScale>,
-    unit: f32,
-}
-
-impl StepReader {
-    pub(super) fn new(level: Level, scheme: Scheme, tensor_scale: Option<TensorScale>) -> Self {
-        let decode = Stage::new(level, scheme.scale(), Element::F32, Cast::new());
-        Self {
-            level,
-            scale: scheme.scale(),
-            scale_bytes: scheme.scale().bytes(),
-            decode,
-            tensor_scale,
-            unit: scheme.unit(),
-        }
-    }
-
-    /// Fills `steps` from the blocks of `scales` that start with `first`.
-    pub(super) fn read(&self, scales: &[u8], first: usize, steps: &mut [f32]) {
-        self.decode.run(0, steps.len(), &scales[first * self.scale_bytes..], cast_slice_mut(steps));
-        if let Some(tensor_scale) = self.tensor_scale {
-            map_in_place(self.level, steps, move |scale| tensor_scale.step(scale));
-        } else if self.unit != 1.0 {
-            let unit = self.unit;
-            map_in_place(self.level, steps, move |scale| scale * unit);
-        }
-    }
-
-    /// For a block that comes alone.
-    pub(super) fn read_one(&self, scales: &[u8], block: usize) -> f32 {
-        let mut code = [0; 8];
-        code[..self.scale_bytes]
-            .copy_from_slice(&scales[block * self.scale_bytes..][..self.scale_bytes]);
-        let scale = self.scale.decode(u64::from_le_bytes(code)) as f32;
-        self.tensor_scale.map_or(scale * self.unit, |tensor_scale| tensor_scale.step(scale))
-    }
-}
 
 /// A scale to try, relative to that of the scheme's default rule.
 #[derive(Clone, Copy)]
@@ -84,17 +41,10 @@ pub(super) struct Chooser {
 }
 
 impl Chooser {
-    /// `smallest_scale` is rounded up to a positive value of the scale's type.
-    pub(super) fn new(
-        level: Level,
-        scheme: Scheme,
-        rule: ScaleRule,
-        tensor_scale: Option<TensorScale>,
-        smallest_scale: f32,
-    ) -> Self {
+    pub(super) fn new(level: Level, settings: QuantizerSettings) -> Self {
+        let QuantizerSettings { scheme, scale_rule: rule, tensor_scale, smallest_scale, .. } =
+            settings;
         let (scale, saturate) = (scheme.scale(), Cast::new().overflow(Overflow::Saturate));
-        let up = saturate.rounding(crate::Rounding::TowardPositive);
-        let smallest = scale.encode(f64::from(smallest_scale).max(f64::MIN_POSITIVE), up);
         let largest_code = if scheme.family() == Family::Exponent {
             E8M0_LARGEST
         } else {
@@ -107,15 +57,23 @@ impl Chooser {
             encode: Stage::new(level, Element::F32, scale, saturate),
             nearest: Nearest::new(scheme.element()),
             largest: scheme.element().largest() as f32 * scheme.unit(),
-            smallest_scale: scale.decode(smallest) as f32,
-            code_range: [smallest as u8, largest_code],
+            smallest_scale,
+            code_range: [scale.encode(smallest_scale.into(), saturate) as u8, largest_code],
         }
     }
 
     /// Writes a scale for each of `maxima`, the largest magnitudes of the blocks that lie `stride`
-    /// apart in `values`. Only a search reads the values.
-    pub(super) fn choose(&self, maxima: &[f32], values: &[f32], stride: usize, scales: &mut [u8]) {
-        let scales = &mut scales[..maxima.len() * self.reader.scale_bytes];
+    /// apart in `values`, from the `first` of `scales` on. Only a search reads the values.
+    pub(super) fn choose(
+        &self,
+        maxima: &[f32],
+        values: &[f32],
+        stride: usize,
+        first: usize,
+        scales: &mut [u8],
+    ) {
+        let size = self.reader.scale_bytes;
+        let scales = &mut scales[first * size..][..maxima.len() * size];
         match self.scheme.family() {
             Family::Exponent => self.exponents(maxima, scales),
             // An integer's range reaches one further below zero, so half of that is used too.

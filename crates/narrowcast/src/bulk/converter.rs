@@ -85,6 +85,21 @@ impl Converter {
         Self { cast: self.cast.at(index), ..self }
     }
 
+    /// The types of the source and the target.
+    pub const fn elements(&self) -> [Element; 2] {
+        [self.source.element, self.target.element]
+    }
+
+    /// The bits from one element to the next, in the source and in the target.
+    pub const fn strides(&self) -> [u32; 2] {
+        [self.source.stride_bits(), self.target.stride_bits()]
+    }
+
+    /// How it converts.
+    pub const fn cast(&self) -> Cast {
+        self.cast
+    }
+
     /// The length of a source buffer of `count` elements, or `None` if that exceeds `usize`.
     pub const fn source_bytes(&self, count: usize) -> Option<usize> {
         self.source.checked_bytes(count)

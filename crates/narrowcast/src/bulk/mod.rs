@@ -1,7 +1,7 @@
 //! Conversion of whole buffers.
 //!
-//! The public functions build a [`Job`]. It unpacks and packs where asked, hands whole vectors to
-//! a [`kernel`], and finishes the tail with the scalar routine.
+//! The public functions build a [`Job`]. It unpacks and packs where asked, hands the work to a
+//! [`kernel`], and falls back on the scalar routine.
 
 mod converter;
 mod job;
@@ -22,7 +22,7 @@ pub use parallel::{par_convert, par_convert_counted};
 pub use slices::{convert, convert_counted};
 
 pub(crate) use job::best_level;
-pub(crate) use kernel::{Steps, Tile};
+pub(crate) use kernel::Steps;
 pub(crate) use stage::Stage;
 
 use job::{Job, Side};

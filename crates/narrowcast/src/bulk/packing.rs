@@ -1,7 +1,7 @@
 //! Between one code per item and codes packed end to end, lowest bits first.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16};
 
 use super::kernel::isa;
 use crate::Element;
@@ -31,15 +31,27 @@ pub(super) fn write_code(code: u64, item: &mut [u8]) {
     }
 }
 
+/// Runs a vector routine for a width below a byte. It returns how many codes it handled.
+macro_rules! by_width {
+    ($width:expr, $routine:ident($level:expr, $from:expr, $to:expr)) => {
+        isa::dispatch_express!($level, simd => match $width {
+            1 => $routine::<_, 1>(simd, $from, $to),
+            2 => $routine::<_, 2>(simd, $from, $to),
+            3 => $routine::<_, 3>(simd, $from, $to),
+            4 => $routine::<_, 4>(simd, $from, $to),
+            5 => $routine::<_, 5>(simd, $from, $to),
+            6 => $routine::<_, 6>(simd, $from, $to),
+            7 => $routine::<_, 7>(simd, $from, $to),
+            _ => 0,
+        })
+    };
+}
+
 /// Packs `codes`, whose spare bits are zero, into exactly as many bytes as they need.
 pub(super) fn pack(level: Level, element: Element, codes: &[u8], packed: &mut [u8]) {
     isa::prefetch(packed, packed.len());
     let width = element.bits();
-    let done = match width {
-        4 => dispatch!(level, simd => pack_nibbles(simd, codes, packed)),
-        ..8 => dispatch!(level, simd => pack_groups(simd, width, codes, packed)),
-        _ => 0,
-    };
+    let done = by_width!(width, pack_vectors(level, codes, packed));
     let mut bytes = packed[done / 8 * width as usize..].iter_mut();
     let (mut pending, mut pending_bits) = (0, 0);
     for item in codes[done..].chunks_exact(element.bytes()) {
@@ -60,11 +72,7 @@ pub(super) fn pack(level: Level, element: Element, codes: &[u8], packed: &mut [u
 pub(super) fn unpack(level: Level, element: Element, packed: &[u8], codes: &mut [u8]) {
     isa::prefetch(packed, packed.len());
     let width = element.bits();
-    let done = match width {
-        4 => dispatch!(level, simd => unpack_nibbles(simd, packed, codes)),
-        ..8 => dispatch!(level, simd => unpack_groups(simd, width, packed, codes)),
-        _ => 0,
-    };
+    let done = by_width!(width, unpack_vectors(level, packed, codes));
     let mut bytes = packed[done / 8 * width as usize..].iter();
     let (mut pending, mut pending_bits) = (0, 0);
     for item in codes[done..].chunks_exact_mut(element.bytes()) {
@@ -78,75 +86,21 @@ pub(super) fn unpack(level: Level, element: Element, packed: &[u8], codes: &mut 
     }
 }
 
-// Each vector routine below returns how many codes it handled, a multiple of 16.
-
 #[inline(always)]
-fn pack_nibbles<S: Simd>(simd: S, codes: &[u8], packed: &mut [u8]) -> usize {
-    let len = S::u8s::LEN;
-    for (codes, packed) in codes.chunks_exact(2 * len).zip(packed.chunks_exact_mut(len)) {
-        let low: S::u16s = S::u8s::from_slice(simd, &codes[..len]).bitcast();
-        let high: S::u16s = S::u8s::from_slice(simd, &codes[len..]).bitcast();
-        (low | low >> 4).narrow(high | high >> 4).store_slice(packed);
+fn pack_vectors<S: Simd, const BITS: usize>(simd: S, codes: &[u8], packed: &mut [u8]) -> usize {
+    let (len, bytes) = (S::u8s::LEN, S::u8s::LEN / 8 * BITS);
+    for (codes, packed) in codes.chunks_exact(len).zip(packed.chunks_exact_mut(bytes)) {
+        let vector = isa::pack_bits::<S, BITS>(simd, S::u8s::from_slice(simd, codes));
+        packed.copy_from_slice(&vector.as_slice()[..bytes]);
     }
-    codes.len() / (2 * len) * (2 * len)
+    codes.len() / len * len
 }
 
 #[inline(always)]
-fn unpack_nibbles<S: Simd>(simd: S, packed: &[u8], codes: &mut [u8]) -> usize {
-    let len = S::u8s::LEN;
-    for (codes, packed) in codes.chunks_exact_mut(2 * len).zip(packed.chunks_exact(len)) {
-        let bytes = S::u8s::from_slice(simd, packed);
-        let (low, high) = (bytes & 0xF).interleave(bytes >> 4);
-        low.store_slice(&mut codes[..len]);
-        high.store_slice(&mut codes[len..]);
+fn unpack_vectors<S: Simd, const BITS: usize>(simd: S, packed: &[u8], codes: &mut [u8]) -> usize {
+    let (len, bytes) = (S::u8s::LEN, S::u8s::LEN / 8 * BITS);
+    for (codes, packed) in codes.chunks_exact_mut(len).zip(packed.chunks_exact(bytes)) {
+        isa::unpack_bits::<S, BITS>(simd, packed).store_slice(codes);
     }
-    codes.len() / (2 * len) * (2 * len)
-}
-
-/// Closes the gaps within each group of eight codes in three doubling steps, which leaves
-/// `width` bytes in each 64-bit lane, then moves those bytes together.
-#[inline(always)]
-fn pack_groups<S: Simd>(simd: S, width: u32, codes: &[u8], packed: &mut [u8]) -> usize {
-    let (len, group_bytes) = (S::u8s::LEN, width as usize);
-    let gather = u8x16::from_fn(
-        simd,
-        |i| if i < group_bytes { i } else { (i + 8 - group_bytes) % 16 } as u8,
-    );
-    let gather = S::u8s::block_splat(gather);
-    let mut done = 0;
-    // Each store is 16 bytes wide, and the next one overwrites its excess.
-    while done + len <= codes.len() && (done + len) / 8 * group_bytes + 16 <= packed.len() {
-        let twos: S::u16s = S::u8s::from_slice(simd, &codes[done..][..len]).bitcast();
-        let fours: S::u32s = (twos & 0xFF | twos >> 8 << width).bitcast();
-        let eights: S::u64s = (fours & 0xFFFF | fours >> 16 << (2 * width)).bitcast();
-        let groups = (eights & 0xFFFF_FFFF | eights >> 32 << (4 * width)).to_bytes();
-        for block in groups.swizzle_dyn_within_blocks(gather).as_slice().chunks_exact(16) {
-            packed[done / 8 * group_bytes..][..16].copy_from_slice(block);
-            done += 16;
-        }
-    }
-    done
-}
-
-/// The steps of [`pack_groups`], backwards.
-#[inline(always)]
-fn unpack_groups<S: Simd>(simd: S, width: u32, packed: &[u8], codes: &mut [u8]) -> usize {
-    let (len, group_bytes) = (S::u8s::LEN, width as usize);
-    let spread = u8x16::from_fn(simd, |i| (i / 8 * group_bytes + i % 8) as u8);
-    let spread = S::u8s::block_splat(spread);
-    let (one, two, four) =
-        (low_mask(width) as u16, low_mask(2 * width) as u32, low_mask(4 * width));
-    let mut done = 0;
-    while done + len <= codes.len() && (done + len) / 8 * group_bytes + 16 <= packed.len() {
-        let mut blocks = S::u8s::splat(simd, 0);
-        for (i, block) in blocks.as_mut_slice().chunks_exact_mut(16).enumerate() {
-            block.copy_from_slice(&packed[(done / 8 + 2 * i) * group_bytes..][..16]);
-        }
-        let eights: S::u64s = blocks.swizzle_dyn_within_blocks(spread).bitcast();
-        let fours: S::u32s = (eights & four | (eights >> (4 * width) & four) << 32).bitcast();
-        let twos: S::u16s = (fours & two | fours >> (2 * width) << 16).bitcast();
-        (twos & one | twos >> width << 8).to_bytes().store_slice(&mut codes[done..][..len]);
-        done += len;
-    }
-    done
+    codes.len() / len * len
 }

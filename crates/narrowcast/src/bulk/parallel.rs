@@ -71,7 +71,7 @@ impl Job {
         let targets = target.par_chunks_mut(self.target.bytes(PIECE));
         let run_piece = |(piece, (source, target)): (usize, _)| {
             let start = piece * PIECE;
-            self.part(start, PIECE.min(self.count - start)).run(source, target)
+            self.run_part(start, PIECE.min(self.count - start), source, target)
         };
         sources.zip(targets).enumerate().map(run_piece).sum()
     }

@@ -36,7 +36,7 @@ pub fn convert_counted<S: Scalar, T: Scalar>(source: &[S], target: &mut [T], cas
 #[track_caller]
 pub(super) fn slice_job<S: Scalar, T: Scalar>(source: &[S], target: &[T], cast: Cast) -> Job {
     assert_eq!(source.len(), target.len(), "source and target slices differ in length");
-    // No vector is shorter than this, so choosing a kernel for less would be wasted.
+    // Choosing a kernel takes longer than converting this few.
     let kernel =
         if source.len() < 16 { None } else { Kernel::select(S::ELEMENT, T::ELEMENT, cast) };
     Job::new(Side::unpacked(S::ELEMENT), Side::unpacked(T::ELEMENT), cast, source.len(), kernel)

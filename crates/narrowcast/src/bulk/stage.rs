@@ -3,14 +3,14 @@
 use fearless_simd::Level;
 
 use super::kernel::{Pass, Steps, Tile, isa};
-use super::{Job, Kernel, Losses, Side, packing};
+use super::{Job, Kernel, Losses, Side};
 use crate::{Cast, Element};
 
 /// Narrow codes are packed on either side, unless said otherwise.
 pub(crate) struct Stage(Job);
 
 impl Stage {
-    /// The most elements that [`run_scaled`](Self::run_scaled) takes.
+    /// This many `f32` values stay in the L1 cache.
     pub(crate) const TILE: usize = Tile::BYTES;
 
     pub(crate) fn new(level: Level, from: Element, to: Element, cast: Cast) -> Self {
@@ -50,13 +50,18 @@ impl Stage {
         target: &mut [u8],
     ) -> Losses {
         let Job { source: from, target: to, .. } = self.0;
-        self.0
-            .part(start, count)
-            .run_unfenced(&source[..from.bytes(count)], &mut target[..to.bytes(count)])
+        self.0.run_unfenced(
+            start,
+            count,
+            &source[..from.bytes(count)],
+            &mut target[..to.bytes(count)],
+        )
     }
 
-    /// Like [`run`](Self::run), in one loop with a division by `steps` from `f32`, or else a
-    /// multiplication by them into `f32`. `None`, with nothing done, if no loop serves this run.
+    /// Like [`run`](Self::run), in one express loop with a division by `steps` from `f32`, or else
+    /// a multiplication by them. Returns the elements done: a multiple of 16, perhaps 0.
+    ///
+    /// A division must saturate, and give no NaN.
     pub(crate) fn run_scaled(
         &self,
         start: usize,
@@ -64,26 +69,10 @@ impl Stage {
         source: &[u8],
         steps: Steps<'_>,
         target: &mut [u8],
-        codes: &mut Tile,
-    ) -> Option<Losses> {
-        let Job { source: from, target: to, ref kernel, pass, .. } = self.0;
-        let (kernel, pass) = (kernel.as_ref()?, Pass { cast: pass.cast.at(start as u64), ..pass });
-        let changes_key = (pass.cast.index as u32).checked_add(count as u32).is_none();
-        if changes_key || !count.is_multiple_of(Kernel::LONGEST_BLOCK) {
-            return None;
-        }
-        let (source, target) = (&source[..from.bytes(count)], &mut target[..to.bytes(count)]);
-        let (codes, mut losses) = (codes.first(count), Losses::default());
-        if from.packed {
-            packing::unpack(pass.level, from.element, source, codes);
-            kernel.run_scaled(pass, codes, steps, target, &mut losses)?;
-        } else if to.packed {
-            kernel.run_scaled(pass, source, steps, codes, &mut losses)?;
-            packing::pack(pass.level, to.element, codes, target);
-        } else {
-            kernel.run_scaled(pass, source, steps, target, &mut losses)?;
-        }
-        Some(losses)
+        losses: &mut Losses,
+    ) -> usize {
+        let cast = self.0.pass.cast.at(start as u64);
+        self.0.run_express(cast, count, source, Some(steps), target, losses)
     }
 }
 

@@ -147,10 +147,7 @@ fn check(from: Element, to: Element, cast: Cast, codes: &[u64], packed: [bool; 2
     for level in levels() {
         for counting in [false, true] {
             let (mut target, range) = place(&vec![0xA5; expected.len()]);
-            let job = Job {
-                pass: Pass { level, streaming: !packed[1] && offset % 3 != 1, ..job.pass },
-                ..job
-            };
+            let job = Job { pass: Pass { level, streaming: offset % 3 != 1, ..job.pass }, ..job };
             let job = if counting { job.counted() } else { job };
             let case = || {
                 format!(
@@ -205,6 +202,29 @@ fn every_pair_in_every_mode() {
     }
 }
 
+/// An express loop must stop at each of these by itself. Elsewhere it stops at the first, and the
+/// general loops take the rest.
+#[test]
+fn one_unusual_value_among_ordinary_ones() {
+    let mut rng = SmallRng::seed_from_u64(5);
+    for (element, wide) in built_in().into_iter().flat_map(|e| WIDE.map(|wide| (e, wide))) {
+        let largest = element.largest();
+        let edges = [0.0, 1e-40, largest, largest * 1.002, largest * 1.07, largest * 2.0, 3.4e38];
+        let edges = edges.into_iter().chain([f64::INFINITY, f64::NAN]).flat_map(|x| [x, -x]);
+        let mut unusual: Vec<_> =
+            edges.map(|x| (wide, element, wide.encode(x, Cast::new()))).collect();
+        unusual.push((wide, element, wide.code_mask()));
+        unusual.extend((0..=255).map(|byte| (element, wide, byte << (8 * element.bytes() - 8))));
+        for (from, to, code) in unusual {
+            let mut codes = [from.encode(1.0, Cast::new()); 96];
+            codes[rng.random_range(0..96)] = code;
+            for cast in casts().take(if from == wide { usize::MAX } else { 2 }) {
+                check(from, to, cast, &codes, [rng.random(); 2], 0);
+            }
+        }
+    }
+}
+
 #[test]
 fn every_16_bit_code_as_a_source() {
     let codes: Vec<u64> = (0..1 << 16).collect();
@@ -237,7 +257,7 @@ fn every_length_and_alignment() {
     let mut rng = SmallRng::seed_from_u64(3);
     let stochastic = Cast::new().rounding(Rounding::Stochastic { seed: 9 });
     for element in built_in() {
-        for length in (0..=260).chain(1020..1030).chain(2045..2052) {
+        for length in (0..=260).chain(1020..1030).chain(4094..4099).chain([12_345]) {
             let wide = [Element::F32, Element::BF16, Element::F16, Element::F64][length % 4];
             for (from, to) in [(wide, element), (element, wide)] {
                 let codes = inputs(from, to, &mut rng, length);

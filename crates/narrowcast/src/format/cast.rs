@@ -143,6 +143,24 @@ impl Cast {
     pub const fn at(self, index: u64) -> Self {
         Self { index: self.index.wrapping_add(index), ..self }
     }
+
+    /// The rounding mode.
+    #[inline]
+    pub const fn rounding_mode(self) -> Rounding {
+        self.rounding
+    }
+
+    /// The overflow policy.
+    #[inline]
+    pub const fn overflow_policy(self) -> Overflow {
+        self.overflow
+    }
+
+    /// The index of the first element.
+    #[inline]
+    pub const fn index(self) -> u64 {
+        self.index
+    }
 }
 
 text_by_name!(

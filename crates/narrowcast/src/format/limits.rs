@@ -153,7 +153,10 @@ impl IntFormat {
 
 impl Element {
     pub(crate) const fn largest(self) -> f64 {
-        self.decode(self.limit_codes().max)
+        self.decode(match self.0 {
+            Kind::Float(format) => format.code(false, format.largest_magnitude()),
+            Kind::Int(integer) => integer.largest_magnitude(false),
+        })
     }
 
     /// The code of each limit. Where a custom format cannot hold one, it is rounded.

@@ -16,6 +16,7 @@ pub(crate) mod noise;
 mod order;
 mod round;
 mod shortest;
+mod single;
 
 pub use cast::{Cast, Overflow, Rounding};
 pub use element::Element;

@@ -63,10 +63,7 @@ impl Format {
     pub(crate) const fn round(self, value: Exact, cast: Cast) -> Rounded {
         let negative = value.negative;
         match value.magnitude {
-            Magnitude::Nan => match self.nan_code(negative) {
-                Some(nan) => Rounded::new(nan, Loss::Nan),
-                None => Rounded::new(self.code(false, self.largest_magnitude()), Loss::Nan),
-            },
+            Magnitude::Nan => Rounded::new(self.nan_or_largest(negative), Loss::Nan),
             Magnitude::Zero if self.has_zero => Rounded::new(self.code(negative, 0), Loss::Nothing),
             Magnitude::Zero => self.below_range(cast.overflow),
             _ if negative && !self.signed => self.below_range(cast.overflow),
@@ -128,7 +125,15 @@ impl Format {
     }
 
     #[inline(always)]
-    const fn overflow_code(self, negative: bool, overflow: Overflow) -> u64 {
+    pub(super) const fn nan_or_largest(self, negative: bool) -> u64 {
+        match self.nan_code(negative) {
+            Some(nan) => nan,
+            None => self.code(false, self.largest_magnitude()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) const fn overflow_code(self, negative: bool, overflow: Overflow) -> u64 {
         match (overflow, self.infinity_code(negative), self.nan_code(negative)) {
             (Overflow::NonFinite, Some(code), _) | (Overflow::NonFinite, None, Some(code)) => code,
             _ => self.code(negative, self.largest_magnitude()),
@@ -137,7 +142,7 @@ impl Format {
 
     /// The result for a negative value or a zero, where the format has none.
     #[inline(always)]
-    const fn below_range(self, overflow: Overflow) -> Rounded {
+    pub(super) const fn below_range(self, overflow: Overflow) -> Rounded {
         match (overflow, self.nan_code(false)) {
             (Overflow::NonFinite, Some(nan)) => Rounded::new(nan, Loss::Overflow),
             _ => Rounded::new(0, Loss::Overflow),

@@ -3,7 +3,7 @@
 use core::fmt::Debug;
 use core::{mem, slice};
 
-use crate::{Cast, Element};
+use crate::{Cast, Element, Format, Overflow};
 
 /// A number type that converts to and from every other: the float types of this crate,
 /// [`Int<N>`](crate::Int), [`UInt<N>`](crate::UInt), `f32`, `f64`, and the primitive integers
@@ -58,7 +58,16 @@ impl Cast {
     /// ```
     #[inline(always)]
     pub const fn apply<S: Scalar, T: Scalar>(self, value: S) -> T {
-        from_code(T::ELEMENT.round(S::ELEMENT.exact(to_code(value)), self).code)
+        let code = to_code(value);
+        let shortcut = match (S::ELEMENT.format(), T::ELEMENT.format(), self.overflow) {
+            (Some(Format::F32), Some(to), _) => to.code_of_single(code as u32, self),
+            (Some(from), Some(Format::F32), Overflow::NonFinite) => from.single_of_code(code),
+            _ => None,
+        };
+        from_code(match shortcut {
+            Some(code) => code as u64,
+            None => T::ELEMENT.round(S::ELEMENT.exact(code), self).code,
+        })
     }
 }
 

@@ -1,10 +1,11 @@
-//! The long tier: all 2^32 `f32` patterns to every format through the SIMD path, against the
-//! oracle. CONTRIBUTING.md has the commands.
+//! The long tier: all 2^32 `f32` patterns to every format through the SIMD path and one at a time,
+//! against the oracle. CONTRIBUTING.md has the commands.
 
-use narrowcast::{Converter, Element, Overflow, Rounding};
+use narrowcast::*;
 use rayon::prelude::*;
 
 use crate::oracle::{self, Rule, Table};
+use crate::types::each_float;
 
 const CHUNK: u32 = 1 << 16;
 
@@ -52,6 +53,46 @@ fn check(rule: Rule) {
 #[ignore = "takes minutes"]
 fn ties_to_even() {
     Overflow::ALL.iter().for_each(|&policy| check(Rule(Rounding::TiesToEven, policy)));
+}
+
+/// `from_f32` has a way of its own, which must agree with the converter.
+fn check_single_values<T: Scalar + bytemuck::NoUninit>(stride: usize) {
+    (0..=u32::MAX / CHUNK).into_par_iter().for_each(|chunk| {
+        let low_halves = (0..CHUNK).step_by(stride).flat_map(|i| [i, i + 1, i + stride as u32 - 1]);
+        let inputs: Vec<f32> = match stride {
+            1 => (0..CHUNK).map(|i| f32::from_bits(chunk * CHUNK + i)).collect(),
+            _ => low_halves.map(|i| f32::from_bits(chunk * CHUNK + i)).collect(),
+        };
+        let mut expected = vec![T::default(); inputs.len()];
+        for cast in [Cast::new(), Cast::new().overflow(Overflow::Saturate)] {
+            convert(&inputs, &mut expected, cast);
+            let results: Vec<T> = inputs.iter().map(|&x| cast.apply(x)).collect();
+            let [results, expected] =
+                [&results, &expected].map(|v| bytemuck::cast_slice::<T, u8>(v));
+            assert!(results == expected, "{} under {cast:?}, chunk {chunk:#x}", T::ELEMENT);
+        }
+    });
+}
+
+#[test]
+fn single_values_at_and_beside_every_tie() {
+    macro_rules! check {
+        ($type:ident) => {
+            check_single_values::<$type>(1 << 12)
+        };
+    }
+    each_float!(check);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn ties_to_even_one_at_a_time() {
+    macro_rules! check {
+        ($type:ident) => {
+            check_single_values::<$type>(1)
+        };
+    }
+    each_float!(check);
 }
 
 #[test]

@@ -23,8 +23,7 @@ fn load_high<S: Simd, const BYTES: usize>(simd: S, source: &[u8]) -> Block<S> {
 pub(super) struct Single;
 
 impl Decode for Single {
-    const BYTES: usize = 4;
-    const USUAL_NAN: bool = false;
+    const BITS: usize = 32;
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
@@ -36,8 +35,7 @@ impl Decode for Single {
 pub(super) struct Tensor32;
 
 impl Decode for Tensor32 {
-    const BYTES: usize = 4;
-    const USUAL_NAN: bool = false;
+    const BITS: usize = 32;
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
@@ -49,8 +47,7 @@ impl Decode for Tensor32 {
 pub(super) struct Brain;
 
 impl Decode for Brain {
-    const BYTES: usize = 2;
-    const USUAL_NAN: bool = false;
+    const BITS: usize = 16;
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
@@ -62,8 +59,7 @@ impl Decode for Brain {
 pub(super) struct Half;
 
 impl Decode for Half {
-    const BYTES: usize = 2;
-    const USUAL_NAN: bool = false;
+    const BITS: usize = 16;
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
@@ -79,18 +75,18 @@ impl Decode for Half {
 pub(super) struct Exponent;
 
 impl Decode for Exponent {
-    const BYTES: usize = 1;
+    const BITS: usize = 8;
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
-        let codes = load_high::<S, 1>(simd, source);
-        each!(i => {
-            let field = (codes[i].cast_unsigned() >> 1).cast_signed();
-            let at_an_end = field.simd_eq(0) | field.simd_eq(F32_EXPONENT);
-            // One bit makes both 2^-127 out of zero and NaN out of infinity.
-            field | at_an_end.to_vector() & (1 << (F32_MANTISSA_BITS - 1))
-        })
+        let codes = isa::scatter_bytes(simd, load(simd, source, 0));
+        // One bit makes both 2^-127 out of zero and NaN out of infinity.
+        let at_an_end =
+            (codes + 1).min(2).simd_eq(2).select(S::u8s::splat(simd, 0), S::u8s::splat(simd, 0x40));
+        let pairs: S::u16s = codes.bitcast();
+        let (low, high) = ((pairs << 7).to_bytes() & 0x80, (pairs >> 1).to_bytes() & 0x7F);
+        isa::join_bytes(simd, low | at_an_end, high)
     }
 }
 
@@ -103,8 +99,7 @@ pub(super) struct Double {
 }
 
 impl Decode for Double {
-    const BYTES: usize = 8;
-    const USUAL_NAN: bool = false;
+    const BITS: usize = 64;
 
     #[inline(always)]
     fn decode<S: Simd>(&self, simd: S, source: &[u8], _: usize) -> Block<S> {
@@ -131,7 +126,7 @@ impl Decode for Double {
 pub(super) struct Integer<const BYTES: usize>(pub IntFormat);
 
 impl<const BYTES: usize> Decode for Integer<BYTES> {
-    const BYTES: usize = BYTES;
+    const BITS: usize = 8 * BYTES;
     const USUAL_NAN: bool = true;
 
     #[inline(always)]
@@ -183,7 +178,7 @@ impl<const BYTES: usize> SmallFloat<BYTES> {
 }
 
 impl<const BYTES: usize> Decode for SmallFloat<BYTES> {
-    const BYTES: usize = BYTES;
+    const BITS: usize = 8 * BYTES;
     const USUAL_NAN: bool = true;
 
     #[inline(always)]

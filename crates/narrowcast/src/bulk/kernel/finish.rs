@@ -26,11 +26,11 @@ type BySign<T> = [T; 2];
 pub(super) struct Finish {
     pub sign: Sign,
     /// The sign bit or, in two's complement, all the bits of a code.
-    sign_mask: u32,
+    pub sign_mask: u32,
     /// The largest magnitude in range.
-    largest: BySign<u32>,
+    pub largest: BySign<u32>,
     /// What any magnitude out of range becomes: the largest, or the special code just past it.
-    limit: BySign<u32>,
+    pub limit: BySign<u32>,
     /// The magnitude that an infinity becomes.
     infinity: u32,
     nan: BySign<u32>,
@@ -90,39 +90,30 @@ impl Finish {
         }
     }
 
-    /// Whether [`codes`](Self::codes) may skip the steps that few conversions need.
-    pub(super) fn is_plain(&self) -> bool {
-        self.sign == Sign::Bit && self.limit == [self.infinity; 2]
-    }
-
-    /// The `part`th vector of codes, in the order of [`Width::pack`], from that part `on_grid`.
+    /// The `part`th vector of codes, in the order of [`Width::pack`].
     #[inline(always)]
-    pub(super) fn codes<S: Simd, W: Width, const PLAIN: bool>(
+    pub(super) fn codes<S: Simd, W: Width>(
         &self,
         simd: S,
         block: Rounded<S>,
-        on_grid: W::Codes<S>,
         part: usize,
     ) -> W::Codes<S> {
         let zeros = W::splat(simd, 0);
         let negative = W::pack(simd, block.values, part).simd_lt(zeros);
         let against_infinity = W::pack(simd, each!(i => block.magnitudes[i] - F32_EXPONENT), part);
 
-        let limit = if PLAIN {
-            W::splat(simd, self.limit[0])
-        } else {
-            by_sign::<S, W>(simd, negative, self.limit)
-        };
+        let on_grid = W::pack_unsigned(simd, block.on_grid, part);
+        let limit = by_sign::<S, W>(simd, negative, self.limit);
         let mut magnitude = W::Codes::<S>::from_bytes(
             on_grid.cast_unsigned().min(limit.cast_unsigned()).to_bytes(),
         );
         let sign_mask = W::splat(simd, self.sign_mask);
         let sign: W::Codes<S> = negative.select(!zeros, zeros);
-        if !PLAIN && self.sign != Sign::TwosComplement && self.limit != [self.infinity; 2] {
+        if self.sign != Sign::TwosComplement && self.limit != [self.infinity; 2] {
             magnitude =
                 against_infinity.simd_eq(zeros).select(W::splat(simd, self.infinity), magnitude);
         }
-        let code = match if PLAIN { Sign::Bit } else { self.sign } {
+        let code = match self.sign {
             Sign::Bit => magnitude | sign & sign_mask,
             Sign::BitUnlessZero => {
                 magnitude.simd_eq(zeros).select(zeros, magnitude | sign & sign_mask)

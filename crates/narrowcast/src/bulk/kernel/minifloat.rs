@@ -10,14 +10,32 @@ use fearless_simd::u8x16;
 
 use super::lanes::*;
 use super::{Decode, isa};
-use crate::Format;
+use crate::{Element, Format};
+
+/// The lower and the upper bytes of the first sixteen codes, each as a bf16.
+#[derive(Clone, Copy)]
+pub(super) struct Table([[u8; 16]; 2]);
+
+impl Table {
+    pub(super) fn new(element: Element) -> Self {
+        let values: [u32; 16] = array::from_fn(|code| {
+            let quick = element.format().and_then(|format| format.single_of_code(code as u64));
+            quick.unwrap_or_else(|| Format::F32.encode_exact(element.exact(code as u64)) as u32)
+        });
+        Self([16, 24].map(|shift| values.map(|bits| (bits >> shift) as u8)))
+    }
+
+    #[inline(always)]
+    pub(super) fn look_up<S: Simd>(&self, simd: S, codes: S::u8s) -> (S::u8s, S::u8s) {
+        let low = S::u8s::block_splat(u8x16::load_array(simd, self.0[0]));
+        let high = S::u8s::block_splat(u8x16::load_array(simd, self.0[1]));
+        (low.swizzle_dyn_within_blocks(codes), high.swizzle_dyn_within_blocks(codes))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Minifloat {
-    /// The lower and the upper bytes of the first sixteen codes.
-    tables: [[u8; 16]; 2],
-    /// Whether those are all the codes.
-    tables_suffice: bool,
+    pub table: Table,
     magnitude_mask: u8,
     sign_mask: u8,
     mantissa_bits: u32,
@@ -40,12 +58,8 @@ impl Minifloat {
         if format.bits() > 8 || format.mantissa_bits() > 4 || !fits_a_byte {
             return None;
         }
-        let first_codes: [_; 16] =
-            array::from_fn(|code| Format::BF16.encode_exact(format.exact(code as u64)));
-        let tables = [0, 8].map(|shift| first_codes.map(|bf16| (bf16 >> shift) as u8));
         Some(Self {
-            tables,
-            tables_suffice: format.bits() <= 4,
+            table: Table::new(format.into()),
             magnitude_mask: (format.code_mask() & !format.sign_mask()) as u8,
             sign_mask: format.sign_mask() as u8,
             mantissa_bits: format.mantissa_bits(),
@@ -57,18 +71,9 @@ impl Minifloat {
         })
     }
 
-    #[inline(always)]
-    fn look_up<S: Simd>(&self, simd: S, table: usize, codes: S::u8s) -> S::u8s {
-        S::u8s::block_splat(u8x16::load_array(simd, self.tables[table]))
-            .swizzle_dyn_within_blocks(codes)
-    }
-
     /// The lower and the upper byte of each code's bf16.
     #[inline(always)]
     fn bf16_bytes<S: Simd>(&self, simd: S, codes: S::u8s) -> (S::u8s, S::u8s) {
-        if self.tables_suffice {
-            return (self.look_up(simd, 0, codes & 0xF), self.look_up(simd, 1, codes & 0xF));
-        }
         let magnitude = codes & self.magnitude_mask;
         // There are no byte shifts on x86, so these shift pairs and drop what crosses over.
         let pairs: S::u16s = (magnitude + self.rebias_code).bitcast();
@@ -77,8 +82,8 @@ impl Minifloat {
         let high = ((pairs >> down).to_bytes() & 0xFF >> down) + self.rebias_upper;
 
         let in_table = (magnitude & 0xF0).simd_eq(0);
-        let mut low = in_table.select(self.look_up(simd, 0, magnitude), low);
-        let mut high = in_table.select(self.look_up(simd, 1, magnitude), high);
+        let listed = self.table.look_up(simd, magnitude);
+        let (mut low, mut high) = (in_table.select(listed.0, low), in_table.select(listed.1, high));
         let mut sign =
             (codes & self.sign_mask).simd_eq(0).select(bytes(simd, 0), bytes(simd, 0x80));
 
@@ -105,7 +110,7 @@ fn bytes<S: Simd>(simd: S, byte: u8) -> S::u8s {
 }
 
 impl Decode for Minifloat {
-    const BYTES: usize = 1;
+    const BITS: usize = 8;
     const USUAL_NAN: bool = true;
 
     #[inline(always)]

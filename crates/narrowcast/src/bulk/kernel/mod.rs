@@ -1,19 +1,20 @@
 //! The SIMD kernels, written once for every instruction set and generic over the format.
 //!
-//! A kernel is one branch-free loop over *blocks* of four vectors. A [`Decode`] reads codes as
-//! `f32` values, exactly, and an [`Encode`] writes those as the target's codes.
+//! A kernel is one loop over *blocks* of four vectors. A [`Decode`] reads codes as `f32` values,
+//! exactly, and an [`Encode`] writes those as the target's codes.
 //!
-//! The common pairs are compiled as one loop. The rest decode into a [`Tile`] and encode from
-//! there, which keeps the number of loops at N + N, not N × N.
+//! The general loops of a [`Kernel`] serve every value. Unless one side is `f32`, they meet in a
+//! [`Tile`], which keeps their number at N + N, not N × N. The [`express`] loops are shorter, and
+//! stop at the first block that they do not serve.
 
 mod decode;
+mod express;
 mod finish;
 pub(super) mod isa;
 mod lanes;
 mod minifloat;
 mod narrow;
 mod round;
-mod scaled;
 mod select;
 mod widen;
 mod width;
@@ -23,29 +24,44 @@ use fearless_simd::{Level, dispatch};
 
 use super::Losses;
 use crate::Cast;
+use crate::format::Loss;
+pub(super) use express::Express;
+pub(crate) use express::Steps;
 use isa::Writer;
-use lanes::{Block, block_len};
+use lanes::{Block, Lanes, block_len, splat};
 use round::Noise;
-pub(crate) use scaled::Steps;
 pub(super) use select::Kernel;
 
 trait Decode: Copy {
-    /// The size of one element.
-    const BYTES: usize;
+    /// The space that one element takes.
+    const BITS: usize;
     /// Whether every NaN comes out as the usual quiet one. Otherwise it has any payload.
-    const USUAL_NAN: bool;
-    /// Whether a block takes so long to decode that the loop should start on it one turn early.
-    const IS_SLOW: bool = false;
-    /// How far ahead of the loop to ask for source bytes.
-    const PREFETCH_DISTANCE: usize = 2048;
+    const USUAL_NAN: bool = false;
+    /// Whether the values are quotients, which are never NaN and are saturated. The encoder is not
+    /// asked whether it serves them, and the loop divides one turn ahead, so that the other steps
+    /// do not queue up behind the divisions.
+    const DIVIDES: bool = false;
+
+    #[inline(always)]
+    fn serves<S: Simd>(&self, _: S, _source: &[u8], _position: usize) -> bool {
+        true
+    }
 
     /// `position` counts the elements before `source` in this run.
     fn decode<S: Simd>(&self, simd: S, source: &[u8], position: usize) -> Block<S>;
 }
 
 trait Encode: Copy {
-    /// The size of one element.
-    const BYTES: usize;
+    /// The space that one element takes.
+    const BITS: usize;
+    /// How far ahead to ask for source bytes. A loop that outruns memory does better when it leaves
+    /// more to the processor's own prefetcher.
+    const PREFETCH_DISTANCE: usize = if Self::BITS >= 16 { 768 } else { 3072 };
+
+    #[inline(always)]
+    fn serves<S: Simd>(&self, _: S, _values: Block<S>) -> bool {
+        true
+    }
 
     fn encode<S: Simd>(&self, simd: S, values: Block<S>, state: &mut State<S>, target: &mut [u8]);
 }
@@ -56,17 +72,19 @@ struct State<S: Simd> {
     writer: Writer,
     counting: bool,
     losses: Losses,
+    /// More underflows, by lane. A run is too short to wrap one.
+    underflows: Lanes<S>,
 }
 
 /// Scratch space that stays in the L1 cache.
 #[repr(align(64))]
-pub(crate) struct Tile([u8; Self::BYTES]);
+pub(super) struct Tile([u8; Self::BYTES]);
 
 impl Tile {
     /// A whole number of blocks, for elements of any size.
     pub(super) const BYTES: usize = 4096;
 
-    pub(crate) fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self([0; _])
     }
 
@@ -86,19 +104,26 @@ pub(super) struct Pass {
     pub streaming: bool,
 }
 
-/// A run over two buffers with the same number of elements, waiting for its two parts.
-struct Run<'a> {
-    pass: Pass,
-    source: &'a [u8],
-    target: &'a mut [u8],
-    losses: &'a mut Losses,
+/// A run over two buffers, waiting for its two parts.
+pub(super) struct Run<'a> {
+    pub pass: Pass,
+    pub count: usize,
+    pub source: &'a [u8],
+    pub target: &'a mut [u8],
+    pub losses: &'a mut Losses,
 }
 
 impl Run<'_> {
-    /// Converts the whole blocks, and returns how many elements they hold.
+    /// Converts whole blocks for as long as both parts serve them. Returns the elements done.
     #[inline(never)]
     fn with<D: Decode, E: Encode>(self, decoder: &D, encoder: &E) -> usize {
         dispatch!(self.pass.level, simd => self.convert_blocks(simd, *decoder, *encoder))
+    }
+
+    /// Like [`with`](Self::with), on the instruction sets that have express loops.
+    #[inline(never)]
+    fn express<D: Decode, E: Encode>(self, decoder: &D, encoder: &E) -> usize {
+        isa::dispatch_express!(self.pass.level, simd => self.convert_blocks(simd, *decoder, *encoder))
     }
 
     #[inline(always)]
@@ -108,39 +133,49 @@ impl Run<'_> {
         decoder: D,
         encoder: E,
     ) -> usize {
-        let Self { pass, source, target, losses } = self;
+        let Self { pass, count, source, target, losses } = self;
         let len = block_len::<S>();
         let mut state = State {
             noise: Noise::new(simd, pass.cast),
             writer: Writer::new(target, pass.streaming),
             counting: pass.counting,
             losses: *losses,
+            underflows: splat(simd, 0),
         };
-        let mut sources = source.chunks_exact(len * D::BYTES).zip((0..).step_by(len));
-        let mut targets = target.chunks_exact_mut(len * E::BYTES);
-        let done = source.len() / (len * D::BYTES) * len;
-        if !D::IS_SLOW {
-            for ((source, position), target) in sources.zip(targets) {
-                isa::prefetch(source, D::PREFETCH_DISTANCE);
-                encoder.encode(simd, decoder.decode(simd, source, position), &mut state, target);
+        let (read, written) = (len / 8 * D::BITS, len / 8 * E::BITS);
+        let sources = source[..count / len * read].chunks_exact(read);
+        let mut targets = target[..count / len * written].chunks_exact_mut(written);
+        let mut done = 0;
+        if !D::DIVIDES {
+            for (source, target) in sources.zip(targets) {
+                isa::prefetch(source, E::PREFETCH_DISTANCE);
+                let values = decoder.decode(simd, source, done);
+                if !(decoder.serves(simd, source, done) && encoder.serves(simd, values)) {
+                    break;
+                }
+                encoder.encode(simd, values, &mut state, target);
+                done += len;
             }
-        } else if let Some((first, _)) = sources.next() {
-            isa::prefetch(first, D::PREFETCH_DISTANCE);
-            let mut values = decoder.decode(simd, first, 0);
-            for ((source, position), target) in sources.zip(&mut targets) {
-                isa::prefetch(source, D::PREFETCH_DISTANCE);
-                let next = decoder.decode(simd, source, position);
+        } else if let Some(last) = targets.next_back() {
+            // Choosing the steps brought this tile into the cache, so the next one is fetched.
+            const NEXT_TILE: usize = Tile::BYTES * size_of::<f32>();
+            isa::prefetch(&source[..read], NEXT_TILE);
+            let mut values = decoder.decode(simd, &source[..read], 0);
+            for (source, target) in source[read..].chunks_exact(read).zip(targets) {
+                done += len;
+                isa::prefetch(source, NEXT_TILE);
+                let next = decoder.decode(simd, source, done);
                 encoder.encode(simd, values, &mut state, target);
                 values = next;
             }
-            encoder.encode(
-                simd,
-                values,
-                &mut state,
-                targets.next().expect("the buffers have as many blocks"),
-            );
+            encoder.encode(simd, values, &mut state, last);
+            done += len;
         }
-        *losses = state.losses;
+        if pass.counting {
+            *losses = state.losses;
+            let underflows = state.underflows.as_slice().iter().map(|&lane| lane as u64);
+            losses.record(Loss::Underflow, underflows.sum());
+        }
         done
     }
 }

@@ -46,13 +46,6 @@ pub(super) trait Grid: Copy {
         mode: Rounding,
         noise: &mut Noise<S>,
     ) -> Block<S>;
-
-    /// Ties to even, as [`Bits8`](super::width::Bits8) would pack the result, where this grid has
-    /// a shorter way there. The target is a float of up to eight bits.
-    #[inline(always)]
-    fn nearest_bytes<S: Simd>(self, _: S, _magnitudes: Block<S>) -> Option<S::i8s> {
-        None
-    }
 }
 
 /// All ones in each lane that a directed mode rounds away from zero, otherwise 0.
@@ -89,25 +82,74 @@ impl Anchored {
         }
     }
 
-    /// Whether every anchor and every stochastic threshold for `format` is a normal `f32`. The
-    /// mantissa bit makes an even code the same as an even significand.
-    pub(super) const fn serves(format: Format) -> bool {
-        format.bits() <= 16
-            && format.mantissa_bits() >= 1
-            && format.smallest_step() - noise::BITS as i32 >= Format::F32.min_exponent()
-            && format.max_exponent() + (F32_MANTISSA_BITS as i32) < Format::F32.max_exponent()
-    }
-
+    /// `format` [has anchors](Format::has_anchors).
     pub(super) const fn of(format: Format) -> Self {
         Self::new(format.min_exponent(), format.max_exponent(), format.mantissa_bits())
     }
 
-    /// A grid on which nothing comes out above the largest magnitude.
-    pub(super) const fn saturating(format: Format) -> Self {
-        Self {
-            ceiling: (format.decode(format.largest_magnitude()) as f32).to_bits() as i32,
-            ..Self::of(format)
-        }
+    /// Ties to even, as [`Bits8`](super::width::Bits8) would pack the result, for a float of up
+    /// to eight bits. No magnitude is NaN.
+    ///
+    /// Here the anchor's upper half is a bare exponent field, so one multiply-add of a sum's two
+    /// halves lines them up as the target's fields. The anchor's lower half takes off the bias. An
+    /// anchor that overflows gives infinity, which comes out large like the others.
+    #[inline(always)]
+    pub(super) fn nearest_bytes<S: Simd>(self, simd: S, magnitudes: Block<S>) -> S::i8s {
+        let (lift, spare_bits) = (power_of_two(self.dropped_bits as i32), self.dropped_bits - 16);
+        let bias = (self.smallest_normal - power_of_two(0) + lift) >> self.dropped_bits;
+        let factor = f32::from_bits((lift | -bias & 0xFFFF) as u32);
+        let weights: S::i16s = splat(simd, 1 << 16 | 1 << spare_bits).bitcast();
+        let [a, b, c, d] = each!(i => {
+            let binade = (magnitudes[i] & F32_EXPONENT).max(self.smallest_normal);
+            let sum = floats::<S>(binade) * factor + floats::<S>(magnitudes[i]);
+            sum.bitcast::<S::i16s>().pairwise_dot_product(weights)
+        });
+        let (low, high) = (isa::pack_32(simd, a, b), isa::pack_32(simd, c, d));
+        isa::pack_16_unsigned(simd, low >> spare_bits, high >> spare_bits)
+    }
+
+    /// Whether [`fixed_point`](Self::fixed_point) serves this grid: the scaled values fit a lane.
+    pub(super) const fn has_fixed_point(self) -> bool {
+        F32_MANTISSA_BITS - self.dropped_bits + noise::BITS < 31
+            && self.smallest_normal <= power_of_two(0)
+    }
+
+    /// Like [`Grid::round`], for few mantissa bits, and shorter in any mode but ties-to-even.
+    ///
+    /// A magnitude, counted in steps from the start of its binade, is an integer with
+    /// [`noise::BITS`] bits of fraction. It goes up if that fraction exceeds the mode's threshold.
+    #[inline(always)]
+    pub(super) fn fixed_point<S: Simd>(
+        self,
+        simd: S,
+        values: Block<S>,
+        magnitudes: Block<S>,
+        mode: Rounding,
+        noise: &mut Noise<S>,
+    ) -> Block<S> {
+        const NEVER: i32 = (1 << noise::BITS) - 1;
+        let scaling = power_of_two((F32_MANTISSA_BITS - self.dropped_bits + noise::BITS) as i32)
+            - self.smallest_normal;
+        let floor: S::u16s = splat(simd, self.smallest_normal).bitcast();
+        let binades: Block<S> = each!(i => (magnitudes[i] & F32_EXPONENT).bitcast::<S::u16s>().saturating_sub(floor).bitcast());
+        let steps: Block<S> =
+            each!(i => floats::<S>(magnitudes[i] - binades[i] + scaling).to_int());
+        // Only a value below 2^-BITS steps loses bits, and this keeps it from looking like zero.
+        let sticky = each!(i => steps[i].max(magnitudes[i].min(1)));
+        let shortfalls = match mode {
+            Rounding::Stochastic { .. } => each!(i => noise.next() - steps[i]),
+            Rounding::TiesToEven => {
+                each!(i => splat(simd, NEVER / 2 + 1) - (steps[i] >> noise::BITS & 1) - steps[i])
+            }
+            Rounding::TiesToAway => each!(i => splat(simd, NEVER / 2) - steps[i]),
+            Rounding::TowardZero => each!(i => splat(simd, NEVER) - steps[i]),
+            Rounding::TowardPositive => each!(i => (values[i] >> 31 & NEVER) - sticky[i]),
+            Rounding::TowardNegative => each!(i => (!(values[i] >> 31) & NEVER) - sticky[i]),
+            Rounding::ToOdd => {
+                each!(i => (steps[i] << (31 - noise::BITS) >> 31 & NEVER) - sticky[i])
+            }
+        };
+        each!(i => (binades[i] >> self.dropped_bits) - (shortfalls[i] >> noise::BITS))
     }
 
     #[inline(always)]
@@ -175,27 +217,11 @@ impl Grid for Anchored {
         };
         each!(i => sums[i] & F32_MANTISSA)
     }
-
-    /// With a bare power of two as the anchor, a sum's upper half is its exponent field and its
-    /// lower half the significand. One multiply-add lines the two up as the target's fields.
-    #[inline(always)]
-    fn nearest_bytes<S: Simd>(self, simd: S, magnitudes: Block<S>) -> Option<S::i8s> {
-        let (lift, spare_bits) =
-            ((self.dropped_bits as i32) << F32_MANTISSA_BITS, self.dropped_bits - 16);
-        let weights: S::i16s = splat(simd, 1 << 16 | 1 << spare_bits).bitcast();
-        let [a, b, c, d] = each!(i => {
-            let magnitude = magnitudes[i].min(self.ceiling);
-            let anchor = (magnitude & F32_EXPONENT).max(self.smallest_normal) + lift;
-            add::<S>(anchor, magnitude).bitcast::<S::i16s>().pairwise_dot_product(weights)
-        });
-        let first = ((self.smallest_normal + lift) >> 16) as i16;
-        let (low, high) = (isa::pack_32(simd, a, b) - first, isa::pack_32(simd, c, d) - first);
-        Some(isa::pack_16_unsigned(simd, low >> spare_bits, high >> spare_bits))
-    }
 }
 
 /// A target that is an `f32` less its `DROPPED` lowest bits, rounded by an integer addition.
-/// Its magnitudes come out shifted left by `PADDING`.
+/// Its magnitudes come out shifted left by `PADDING`. Given a value in range with its sign, in
+/// place of the magnitude, the code comes out whole and sign-extended.
 #[derive(Clone, Copy)]
 pub(super) struct Prefix<const DROPPED: u32, const PADDING: u32>;
 

@@ -11,7 +11,7 @@ use crate::format::Loss;
 pub(super) struct Unchanged;
 
 impl Encode for Unchanged {
-    const BYTES: usize = 4;
+    const BITS: usize = 32;
 
     #[inline(always)]
     fn encode<S: Simd>(&self, simd: S, values: Block<S>, state: &mut State<S>, target: &mut [u8]) {
@@ -27,7 +27,7 @@ pub(super) struct Widen<const BYTES: usize> {
 }
 
 impl<const BYTES: usize> Encode for Widen<BYTES> {
-    const BYTES: usize = BYTES;
+    const BITS: usize = 8 * BYTES;
 
     #[inline(always)]
     fn encode<S: Simd>(

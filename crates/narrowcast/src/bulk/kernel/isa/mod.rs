@@ -9,6 +9,15 @@ use fearless_simd::prelude::*;
 
 use super::lanes::{Block, Lanes};
 
+mod bits;
+mod half;
+mod memory;
+
+pub(in crate::bulk) use bits::{pack_bits, unpack_bits};
+pub(super) use half::{decode_f16, encode_f16, has_f16};
+pub(super) use memory::Writer;
+pub(in crate::bulk) use memory::{fence, prefetch};
+
 /// Evaluates to the value of `$body` if `$simd` is AVX2, and otherwise to that of `$portable`.
 /// The operands are `__m256i` inside `$body`, which is unsafe only in needing AVX2.
 macro_rules! avx2_or {
@@ -24,6 +33,24 @@ macro_rules! avx2_or {
         break 'chosen $portable;
     }};
 }
+use avx2_or;
+
+/// Like `dispatch!`, for a loop that returns the elements done. SSE2 has no byte shuffle, so it does
+/// none. AVX-512 runs the AVX2 loop, which already keeps up with memory.
+macro_rules! dispatch_express {
+    ($level:expr, $simd:ident => $loop:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        let done = match ($level.as_avx2(), $level.as_sse4_2()) {
+            (Some($simd), _) => $simd.vectorize(#[inline(always)] || $loop),
+            (_, Some($simd)) => $simd.vectorize(#[inline(always)] || $loop),
+            _ => 0,
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let done = fearless_simd::dispatch!($level, $simd => $loop);
+        done
+    }};
+}
+pub(in crate::bulk) use dispatch_express;
 
 // AVX2 packs and unpacks within each half of a vector. The functions below leave the lanes in
 // that order, so that one permutation serves all the packs of a block.
@@ -116,83 +143,4 @@ pub(super) fn join_bytes<S: Simd>(simd: S, low: S::u8s, high: S::u8s) -> Block<S
             zero.zip_high(second).bitcast()
         ),
     ]
-}
-
-/// Decodes a block of `f16` codes, if the instruction set can.
-#[inline(always)]
-pub(super) fn decode_f16<S: Simd>(simd: S, bytes: &[u8]) -> Option<Block<S>> {
-    #[cfg(target_arch = "x86_64")]
-    if simd.level().as_avx2().is_some() {
-        let mut block = [Lanes::<S>::splat(simd, 0); 4];
-        let mut codes = bytes[..2 * S::u8s::LEN].chunks_exact(16);
-        for vector in &mut block {
-            for (values, codes) in vector.as_mut_slice().chunks_exact_mut(8).zip(&mut codes) {
-                // SAFETY: the AVX2 level includes F16C.
-                let wide = unsafe { _mm256_cvtph_ps(bytemuck::pod_read_unaligned(codes)) };
-                values.copy_from_slice(&bytemuck::cast::<__m256, [i32; 8]>(wide));
-            }
-        }
-        return Some(block);
-    }
-    let _ = (simd, bytes);
-    None
-}
-
-/// Asks for as many bytes as `current` has, `distance` bytes on.
-#[inline(always)]
-pub(in crate::bulk) fn prefetch(current: &[u8], distance: usize) {
-    #[cfg(target_arch = "x86_64")]
-    for line in (0..current.len()).step_by(64) {
-        // SAFETY: a prefetch never faults, whatever the address, and SSE is part of x86-64.
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(current.as_ptr().wrapping_add(distance + line).cast())
-        };
-    }
-    let _ = (current, distance);
-}
-
-/// Stores whole vectors into one buffer, around the cache if asked to and able to.
-pub(super) struct Writer {
-    streaming: bool,
-}
-
-impl Writer {
-    #[inline(always)]
-    pub(super) fn new(buffer: &[u8], streaming: bool) -> Self {
-        Self { streaming: streaming && buffer.as_ptr().addr().is_multiple_of(16) }
-    }
-
-    /// Stores the `index`th vector of `target`, which lies a whole number of vectors into the buffer.
-    #[inline(always)]
-    pub(super) fn write<S: Simd>(&self, simd: S, vector: S::u8s, target: &mut [u8], index: usize) {
-        let target = &mut target[index * S::u8s::LEN..][..S::u8s::LEN];
-        #[cfg(target_arch = "x86_64")]
-        if self.streaming && simd.level().as_avx2().is_some() {
-            // Sixteen bytes at a time, because that is all the alignment that allocators give.
-            for (bytes, target) in
-                vector.as_slice().chunks_exact(16).zip(target.chunks_exact_mut(16))
-            {
-                debug_assert!(target.as_ptr().addr().is_multiple_of(16));
-                let bytes: __m128i = bytemuck::pod_read_unaligned(bytes);
-                // SAFETY: the CPU has AVX. `target` is 16 writable bytes at a multiple of 16 into a
-                // buffer whose alignment `new` checked, and `Pass::streaming` promises a fence.
-                // `_mm_stream_si128` would emit the SSE form, which stalls some CPUs amid AVX code.
-                unsafe {
-                    core::arch::asm!("vmovntdq [{}], {}", in(reg) target.as_mut_ptr(), in(xmm_reg) bytes, options(nostack, preserves_flags));
-                }
-            }
-            return;
-        }
-        let _ = (simd, self.streaming);
-        vector.store_slice(target);
-    }
-}
-
-/// Orders streaming stores before all later accesses, as ordinary stores are.
-pub(in crate::bulk) fn fence() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64.
-    unsafe {
-        _mm_sfence();
-    }
 }
