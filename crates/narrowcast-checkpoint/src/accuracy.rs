@@ -42,16 +42,30 @@ impl Accuracy {
         self.noise == 0.0 && self.non_finite == 0
     }
 
+    /// Values measured at a time. They fit the L1 cache, and their sums keep six digits in `f32`.
+    pub(crate) const TILE: usize = 2048;
+
     pub(crate) fn of_f32(originals: &[f32], results: &[f32]) -> Self {
-        let sum = dispatch!(Level::new(), simd => Self::of_vectors(simd, originals, results));
+        let tiles = originals.chunks(Self::TILE).zip(results.chunks(Self::TILE));
+        let mut sum = Self::default();
+        tiles.for_each(|(originals, results)| sum += Self::of_tile(originals, results));
+        sum
+    }
+
+    fn of_tile(originals: &[f32], results: &[f32]) -> Self {
+        let sum = dispatch!(Level::new(), simd => match Self::in_f32(simd, originals, results) {
+            Some(sum) => sum,
+            None => Self::in_f64(simd, originals, results),
+        });
         let (mut sum, rest) = if (sum.signal + sum.noise).is_finite() {
             (sum, originals.len() / 8 * 8)
         } else {
             (Self::default(), 0)
         };
-        sum += Self::of_terms(
-            originals[rest..].iter().zip(&results[rest..]).map(|(&a, &b)| term(a.into(), b.into())),
-        );
+        if rest < originals.len() {
+            let pairs = originals[rest..].iter().zip(&results[rest..]);
+            sum += Self::of_terms(pairs.map(|(&a, &b)| term(a.into(), b.into())));
+        }
         sum
     }
 
@@ -74,9 +88,27 @@ impl Accuracy {
         }
     }
 
-    /// Always eight partial sums, so that every instruction set adds in the same order.
+    /// `None` where the squares may have left the range of `f32`. There are always eight partial
+    /// sums, so that every instruction set adds in the same order.
     #[inline(always)]
-    fn of_vectors<S: Simd>(simd: S, originals: &[f32], results: &[f32]) -> Self {
+    fn in_f32<S: Simd>(simd: S, originals: &[f32], results: &[f32]) -> Option<Self> {
+        let [mut signal, mut noise, mut max_error] = [f32x8::splat(simd, 0.0); 3];
+        for (originals, results) in originals.chunks_exact(8).zip(results.chunks_exact(8)) {
+            let originals = f32x8::from_slice(simd, originals);
+            let error = originals - f32x8::from_slice(simd, results);
+            signal += originals * originals;
+            noise += error * error;
+            max_error = max_error.max(error.abs());
+        }
+        let [signal, noise] =
+            [signal, noise].map(|sums| sums.iter().copied().map(f64::from).sum::<f64>());
+        let (max_error, safe) = (f64::from(max_error.reduce_max()), 1e-30..f64::INFINITY);
+        (safe.contains(&signal) && (safe.contains(&noise) || noise == 0.0 && max_error == 0.0))
+            .then(|| Self { signal: signal.sqrt(), noise: noise.sqrt(), max_error, non_finite: 0 })
+    }
+
+    #[inline(always)]
+    fn in_f64<S: Simd>(simd: S, originals: &[f32], results: &[f32]) -> Self {
         let zero = f64x4::splat(simd, 0.0);
         let (mut signal, mut noise, mut max_error) = ([zero; 2], [zero; 2], [zero; 2]);
         for (originals, results) in originals.chunks_exact(8).zip(results.chunks_exact(8)) {

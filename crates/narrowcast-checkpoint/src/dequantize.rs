@@ -12,6 +12,7 @@ use crate::keep::Keep;
 use crate::layout::{Model, Part, remove_quantization_config};
 use crate::source::Checkpoint;
 use crate::values::{Scaled, Values};
+use crate::window::Window;
 use crate::workers::{Worker, scratch};
 use crate::write::{Action, Draft, Entry, Outcome, Output, Plan, Sink, Step};
 
@@ -129,6 +130,23 @@ struct DequantizeStep {
     to: Element,
 }
 
+impl DequantizeStep {
+    fn out_of_range(&self, window: &Window, values: &[f32]) -> Error {
+        let tensor = self.values.stored();
+        if let Some(index) = values.iter().position(|value| value.is_infinite()) {
+            let [row, column] = window.locate(index);
+            let cause = format!("its value at row {row}, column {column} decodes to infinity");
+            return tensor
+                .error(cause)
+                .fix("Its scales are probably damaged; download or write it again.");
+        }
+        let largest = values.iter().fold(0.0_f32, |largest, value| largest.max(value.abs()));
+        let cause =
+            format!("it decodes to a value of size {largest:?}, which {} cannot hold", self.to);
+        tensor.error(cause).fix("Use --to float32.")
+    }
+}
+
 impl Step for DequantizeStep {
     fn chunks(&self) -> u64 {
         self.values.windows().len()
@@ -138,38 +156,29 @@ impl Step for DequantizeStep {
         const SIZED: &str = "the buffers were sized for the count";
         let window = self.values.windows().get(chunk);
         let count = window.count();
-        let (values, results) =
-            (scratch(&mut worker.values, count), scratch(&mut worker.results, count));
+        let values = scratch(&mut worker.values, count);
         let codes = scratch(&mut worker.output, count * self.to.bytes());
         self.values.read(&window, Cast::new(), &mut worker.input, values)?;
 
-        if !largest_magnitude(values).is_finite()
-            && let Some(index) = values.iter().position(|value| value.is_infinite())
-        {
-            let [row, column] = window.locate(index);
-            let cause = format!("its value at row {row}, column {column} decodes to infinity");
-            return Err(self
-                .values
-                .stored()
-                .error(cause)
-                .fix("Its scales are probably damaged; download or write it again."));
+        let [encoder, decoder] = [(Element::F32, self.to), (self.to, Element::F32)]
+            .map(|(from, to)| Converter::between(from, to, Cast::new()));
+        let (mut outcome, mut results) = (Outcome::default(), [0.0; Accuracy::TILE]);
+        let tiles =
+            values.chunks(Accuracy::TILE).zip(codes.chunks_mut(Accuracy::TILE * self.to.bytes()));
+        for (tile, codes) in tiles {
+            let losses = encoder.convert_counted(cast_slice(tile), codes, tile.len()).expect(SIZED);
+            if losses.overflowed() > 0
+                || !largest_magnitude(tile).is_finite()
+                    && tile.iter().any(|value| value.is_infinite())
+            {
+                return Err(self.out_of_range(&window, values));
+            }
+            let results = &mut results[..tile.len()];
+            decoder.convert(codes, cast_slice_mut(results), tile.len()).expect(SIZED);
+            outcome += Outcome::new(Accuracy::of_f32(tile, results), losses);
         }
-        let encoder = Converter::between(Element::F32, self.to, Cast::new());
-        let losses = encoder.convert_counted(cast_slice(values), codes, count).expect(SIZED);
-        if losses.overflowed() > 0 {
-            let largest = values
-                .iter()
-                .filter(|value| value.is_finite())
-                .fold(0.0_f32, |largest, value| largest.max(value.abs()));
-            let cause =
-                format!("it decodes to a value of size {largest:?}, which {} cannot hold", self.to);
-            return Err(self.values.stored().error(cause).fix("Use --to float32."));
-        }
-        Converter::between(self.to, Element::F32, Cast::new())
-            .convert(codes, cast_slice_mut(results), count)
-            .expect(SIZED);
         let row_bytes = self.values.info().matrix()[1] * self.to.bytes() as u64;
         sink.scatter(0, row_bytes, &window.in_bytes(self.to.bits()), codes)?;
-        Ok(Outcome::new(Accuracy::of_f32(values, results), losses))
+        Ok(outcome)
     }
 }

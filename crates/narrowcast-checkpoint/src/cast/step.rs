@@ -11,9 +11,6 @@ use crate::values::fits_f32;
 use crate::workers::{CHUNK, Worker, scratch};
 use crate::write::{Outcome, Sink, Step};
 
-/// Elements measured at a time, so that the decoded values stay in the L1 cache.
-const TILE: usize = 2048;
-
 const SIZED: &str = "the buffers were sized for the count";
 
 pub(super) struct CastStep {
@@ -76,19 +73,19 @@ impl CastStep {
         items.zip(start..).map(convert_one).sum()
     }
 
-    /// Decodes the elements of `codes` from `start` on, which is a multiple of 8.
-    fn decode<T: narrowcast::Scalar + bytemuck::Pod>(
+    /// What decodes the elements of `codes` from a `start`, which is a multiple of 8.
+    fn decoder<T: narrowcast::Scalar + bytemuck::Pod>(
         &self,
         element: Element,
         codes: &[u8],
-        start: usize,
-        values: &mut [T],
-    ) {
+    ) -> impl Fn(usize, &mut [T]) {
         let decoder = self.converter(element, T::ELEMENT, Cast::new());
-        let [first, end] =
-            [start, start + values.len()].map(|count| decoder.source_bytes(count).expect(SIZED));
-        let count = values.len();
-        decoder.convert(&codes[first..end], cast_slice_mut(values), count).expect(SIZED);
+        move |start, values| {
+            let count = values.len();
+            let [first, end] =
+                [start, start + count].map(|count| decoder.source_bytes(count).expect(SIZED));
+            decoder.convert(&codes[first..end], cast_slice_mut(values), count).expect(SIZED);
+        }
     }
 
     fn measure(&self, source: &[u8], target: &[u8], count: usize) -> Accuracy {
@@ -107,7 +104,7 @@ impl CastStep {
     /// An `f64` cannot hold these originals, and so would hide their errors.
     fn measure_wide_integers(&self, source: &[u8], target: &[u8], count: usize) -> Accuracy {
         let mut results = vec![0.0_f64; count];
-        self.decode(self.to, target, 0, &mut results);
+        self.decoder(self.to, target)(0, &mut results);
         let terms = source.as_chunks().0.iter().zip(&results).map(|(&bytes, &result)| {
             let original = if self.from.is_signed() {
                 i64::from_le_bytes(bytes).into()
@@ -129,12 +126,15 @@ impl CastStep {
         count: usize,
         compare: fn(&[T], &[T]) -> Accuracy,
     ) -> Accuracy {
+        const TILE: usize = Accuracy::TILE;
         let (mut originals, mut results) = ([T::default(); TILE], [T::default(); TILE]);
+        let (read_source, read_target) =
+            (self.decoder(self.from, source), self.decoder(self.to, target));
         let mut accuracy = Accuracy::default();
         for start in (0..count).step_by(TILE) {
             let len = TILE.min(count - start);
-            self.decode(self.from, source, start, &mut originals[..len]);
-            self.decode(self.to, target, start, &mut results[..len]);
+            read_source(start, &mut originals[..len]);
+            read_target(start, &mut results[..len]);
             accuracy += compare(&originals[..len], &results[..len]);
         }
         accuracy
@@ -148,7 +148,7 @@ impl CastStep {
     /// Names the first value of a chunk that the target cannot hold.
     fn refusal(&self, start: u64, source: &[u8], count: usize) -> Error {
         let mut values = vec![0.0_f64; count];
-        self.decode(self.from, source, 0, &mut values);
+        self.decoder(self.from, source)(0, &mut values);
         let probe = Converter::between(Element::F64, self.to, self.cast);
         let refused = |&(value, position): &(f64, u64)| {
             let (probe, code) = (probe.at(self.index(position)), &mut [0; 8][..self.to.bytes()]);

@@ -149,13 +149,7 @@ impl Scaled {
         values: &mut [T],
     ) -> Result<()> {
         if !self.packing.transposed {
-            return self.read_stored(window, input, |row, decoded| {
-                narrowcast::convert(
-                    decoded,
-                    &mut values[row * window.width()..][..decoded.len()],
-                    Cast::new(),
-                );
-            });
+            return self.read_stored(window, input, values);
         }
         let [height, width] = [self.packing.shape[self.packing.shape.len() - 2], self.matrix[1]];
         for matrix in window.rows.start / width..window.rows.end.div_ceil(width) {
@@ -166,26 +160,22 @@ impl Scaled {
                 columns: top - matrix * width..bottom - matrix * width,
             };
             let values = &mut values[(top - window.rows.start) as usize * window.width()..];
-            let mut column = vec![T::default(); stored.width()];
-            self.read_stored(&stored, input, |index, decoded| {
-                narrowcast::convert(decoded, &mut column, Cast::new());
-                values[index..]
-                    .iter_mut()
-                    .step_by(window.width())
-                    .zip(&column)
-                    .for_each(|(to, from)| *to = *from);
-            })?;
+            let mut columns = vec![T::default(); stored.count()];
+            self.read_stored(&stored, input, &mut columns)?;
+            for (index, column) in columns.chunks(stored.width()).enumerate() {
+                let places = values[index..].iter_mut().step_by(window.width());
+                places.zip(column).for_each(|(to, from)| *to = *from);
+            }
         }
         Ok(())
     }
 
-    /// Passes `take` a window of the stored matrix: the index of a row, and the values from there
-    /// on. Those are one row, or all rows if they are contiguous and the weight is not transposed.
-    fn read_stored(
+    /// Reads a window of the stored matrix.
+    fn read_stored<T: Scalar>(
         &self,
         window: &Window,
         input: &mut Input,
-        mut take: impl FnMut(usize, &[f32]),
+        values: &mut [T],
     ) -> Result<()> {
         let ([height, width], [block_rows, block_columns]) = (self.matrix, self.block);
         let (bits, whole_rows) = (self.packing.element.bits(), block_columns == width);
@@ -234,23 +224,23 @@ impl Scaled {
             super::read_run(tensor, 0, Cast::new(), &mut input.reader, &mut value)?;
             tensor_scale = Some(kind(value[0]));
         }
-        let decoded = scratch(&mut input.decoded, wide.count());
-        (self.scheme.with_block(if whole_rows { Block::Row } else { Block::Group(unit as usize) }))
-            .and_then(|scheme| scheme.layout(wide.count(), wide.width()))
-            .and_then(|layout| {
-                QuantizedView::new(layout, &input.elements, &input.scales, tensor_scale)
-            })
-            .map_err(|error| self.elements.error(error))?
-            .dequantize_into(decoded);
-
-        if wide.columns == window.columns && !self.packing.transposed {
-            take(0, decoded);
+        let view = (self.scheme.with_block(if whole_rows {
+            Block::Row
         } else {
-            let skipped = (window.columns.start - wide.columns.start) as usize;
-            decoded
-                .chunks(wide.width())
-                .enumerate()
-                .for_each(|(row, values)| take(row, &values[skipped..][..window.width()]));
+            Block::Group(unit as usize)
+        }))
+        .and_then(|scheme| scheme.layout(wide.count(), wide.width()))
+        .and_then(|layout| QuantizedView::new(layout, &input.elements, &input.scales, tensor_scale))
+        .map_err(|error| self.elements.error(error))?;
+        if wide.columns == window.columns {
+            view.dequantize_into(values);
+            return Ok(());
+        }
+        let decoded = scratch(&mut input.decoded, wide.count());
+        view.dequantize_into(decoded);
+        let skipped = (window.columns.start - wide.columns.start) as usize;
+        for (row, values) in decoded.chunks(wide.width()).zip(values.chunks_mut(window.width())) {
+            narrowcast::convert(&row[skipped..][..window.width()], values, Cast::new());
         }
         Ok(())
     }

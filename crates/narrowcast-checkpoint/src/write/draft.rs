@@ -100,8 +100,7 @@ impl Draft {
         }
         let outputs = || tensors.iter().flat_map(|tensor: &TensorReport| &tensor.outputs);
         let data_bytes: u64 = outputs().map(TensorInfo::bytes).sum();
-        let output_bytes =
-            data_bytes + files.iter().map(|file| file.head.len() as u64).sum::<u64>();
+        let output_bytes = files.iter().map(|file| file.len).sum();
         let mut names = HashSet::new();
         if let Some(clash) = outputs().find(|output| !names.insert(output.name())) {
             return Err(Error::in_tensor(
@@ -131,12 +130,13 @@ impl Draft {
                 index.into_iter().chain(config.map(|config| (CONFIG.into(), config)))
             {
                 read_paths.push(json.path.clone());
-                files.push(PlannedFile { name, head: json.into_text().into(), tasks: Vec::new() });
+                let head: Vec<u8> = json.into_text().into();
+                files.push(PlannedFile { name, len: head.len() as u64, head, tasks: Vec::new() });
             }
             for (name, file) in side_files {
                 let step = Box::new(CopyBytes { range: 0..file.len, file: file.clone() });
                 let tasks = vec![Task { tensor: None, offsets: [0].into(), step }];
-                files.push(PlannedFile { name, head: Vec::new(), tasks });
+                files.push(PlannedFile { name, head: Vec::new(), len: file.len, tasks });
                 sources.push(file);
             }
         }
@@ -177,6 +177,7 @@ fn lay_out(
         let cause = format!("its new header would exceed the limit of {MAX_HEADER_BYTES} bytes");
         return Err(Error::in_file(&shard.file.path, cause).fix("Split it into shards."));
     }
+    let len = head.len() as u64 + outputs.iter().map(|output| output.bytes()).sum::<u64>();
     let mut offsets = offsets.into_iter();
     let task = |Entry { report, step }| {
         let offsets = offsets.by_ref().take(report.outputs.len()).collect();
@@ -185,7 +186,7 @@ fn lay_out(
         reports.push(report);
         Task { tensor, offsets, step }
     };
-    Ok(PlannedFile { name: shard.name, head, tasks: entries.into_iter().map(task).collect() })
+    Ok(PlannedFile { name: shard.name, head, len, tasks: entries.into_iter().map(task).collect() })
 }
 
 /// `shards` have one task for each of `tensors`, in order.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use positioned_io::RandomAccessFile;
 
 use super::destination::Destination;
-use super::staging::Staging;
+use super::staging::{Staging, reserve};
 use super::step::{Sink, Step};
 use super::{Outcome, Report};
 use crate::error::{Error, Result};
@@ -27,6 +27,7 @@ pub(super) struct PlannedFile {
     pub name: PathBuf,
     /// Its first bytes, after which the tasks fill in the rest.
     pub head: Vec<u8>,
+    pub len: u64,
     pub tasks: Vec<Task>,
 }
 
@@ -65,10 +66,11 @@ impl Plan {
             tasks().flat_map(|task| (0..task.step.survey_chunks()).map(move |chunk| (task, chunk)));
         crew.run(surveys, |worker, (task, chunk)| task.step.survey(chunk, worker), drop)?;
 
-        for PlannedFile { name, head, tasks } in files {
+        for PlannedFile { name, head, len, tasks } in files {
             let path = destination.shown_path(&name);
             let failed = Error::io("write", &path);
             let mut file = staging.create(&name).map_err(failed)?;
+            reserve(&file, len).map_err(failed)?;
             file.write_all(&head).map_err(failed)?;
             let shared = file.try_clone().and_then(RandomAccessFile::try_new).map_err(failed)?;
             crew.run(

@@ -93,6 +93,19 @@ pub(crate) fn replace_file(
     staging.commit()
 }
 
+/// Takes a file's space at once, where the system can. A full disk then shows before any work is
+/// done, and writing costs the kernel less.
+pub(super) fn reserve(file: &File, len: u64) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if let Err(error @ (rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT)) =
+        rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, len)
+    {
+        return Err(error.into());
+    }
+    let _ = (file, len);
+    Ok(())
+}
+
 /// Makes a folder's entries durable, on the systems that allow it.
 fn sync_folder(path: &Path) {
     let _ = File::open(path).and_then(|folder| folder.sync_all());

@@ -32,7 +32,7 @@ fn a_tensor_of_many_chunks_equals_another_librarys_cast() {
     };
     let sqnr = 10.0 * (energy(&|x, _| x) / energy(&|x, y| x - y)).log10();
     let report = sandbox.json(&format!("{CAST} --to bf16 --force"));
-    assert!((report["sqnr_db"].as_f64().unwrap() - sqnr).abs() < 1e-9);
+    assert!((report["sqnr_db"].as_f64().unwrap() - sqnr).abs() < 1e-6);
     assert_eq!(report["output_bytes"], sandbox.read("out.safetensors").len());
 }
 
