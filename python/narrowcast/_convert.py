@@ -1,13 +1,13 @@
 """Conversion and packing."""
 
+import functools
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import _native
 from ._arrays import Array, Result, as_array, as_bytes, contiguous, is_tensor
-from ._native import Element
-from ._types import Format, TypeLike, dtype_of, element_of
+from ._native import Converter, Element
+from ._types import Format, TypeLike, dtype_of, element_of, limits
 
 Rounding: TypeAlias = Literal[
     "ties-to-even",
@@ -73,14 +73,33 @@ def cast(
         `out`; or a tensor if `x` is one and torch has the type; or else an array. A type without
         a dtype comes as unsigned codes, and tf32 as float32.
     """
+    if type(x) is np.ndarray and source is None and (out is None or type(out) is np.ndarray):
+        # Plain arrays skip the checks below, which take longer than a small conversion.
+        try:
+            converter, dtype = _prepared(x.dtype, to, rounding, overflow, seed)
+        except TypeError:
+            pass
+        else:
+            into = np.empty(x.shape, dtype) if out is None else out
+            if into.dtype == dtype and converter.try_run(x, into, threads):
+                return into
     given, target = as_array(x), element_of(to)
     array, element = numbers(given, source)
     result = Result(out, array.shape, dtype_of(target), given)
-    options = rounding, overflow, seed
-    _native.convert(
-        (array, element, False), (result.array, target, False), array.size, options, threads
-    )
+    converter = Converter(element, target, (rounding, overflow, seed))
+    converter.run(array, result.array, array.size, threads)
     return result.finish(is_tensor(x) and _has_dtype(target))
+
+
+@functools.lru_cache(maxsize=512, typed=True)
+def _prepared(
+    dtype: np.dtype[Any], to: TypeLike, rounding: str, overflow: str, seed: int
+) -> tuple[Converter, np.dtype[Any]]:
+    """The converter, and the dtype of its results."""
+    if not dtype.isnative:
+        raise TypeError
+    target = element_of(to)
+    return Converter(element_of(dtype), target, (rounding, overflow, seed)), dtype_of(target)
 
 
 def _has_dtype(element: Element) -> bool:
@@ -109,16 +128,22 @@ def round(
         raise TypeError("the input holds bool, which cannot hold rounded values")
     array, element = numbers(given)
     result = Result(out, array.shape, dtype_of(element), given)
-    own, narrow = (array, element, False), (np.empty(array.shape, dtype_of(target)), target, False)
-    _native.convert(own, narrow, array.size, (rounding, overflow, seed), threads)
-    if "int" in element.name and not np.isfinite(cast(narrow[0], "float64", source=to)).all():
+    narrow = np.empty(array.shape, dtype_of(target))
+    there = Converter(element, target, (rounding, overflow, seed))
+    if "int" not in element.name:
+        there.run(array, narrow, array.size, threads)
+    elif there.count_overflows(array, narrow, threads) and _overflows_to_non_finite(to, overflow):
         raise ValueError(
             f"a value rounds to NaN or infinity, which {element.name} cannot hold; "
             'use overflow="saturate", or an input of floats'
         )
-    back = "ties-to-even", overflow, 0
-    _native.convert(narrow, (result.array, element, False), array.size, back, threads)
+    back = Converter(target, element, ("ties-to-even", overflow, 0))
+    back.run(narrow, result.array, array.size, threads)
     return result.finish(is_tensor(x))
+
+
+def _overflows_to_non_finite(to: TypeLike, overflow: Overflow) -> bool:
+    return overflow == "non-finite" and limits(to).quiet_nan is not None
 
 
 def _as_raw_bits(element: Element) -> Element:
@@ -136,7 +161,7 @@ def pack(x: Any, dtype: TypeLike = None) -> Any:
     array, element = numbers(as_array(x), dtype)
     result = Result(None, (element.packed_bytes(array.size),), _BYTES)
     raw = _as_raw_bits(element)
-    _native.convert((array, raw, False), (result.array, raw, True), array.size, _NEAREST, None)
+    Converter(raw, raw, _NEAREST, (False, True)).run(array, result.array, array.size, None)
     return result.finish(is_tensor(x))
 
 
@@ -154,6 +179,6 @@ def unpack(data: Any, dtype: TypeLike, count: int) -> Any:
         )
     result = Result(None, (count,), dtype_of(element))
     raw = _as_raw_bits(element)
-    source = contiguous(packed).reshape(-1)[:size], raw, True
-    _native.convert(source, (result.array, raw, False), count, _NEAREST, None)
+    source = contiguous(packed).reshape(-1)[:size]
+    Converter(raw, raw, _NEAREST, (True, False)).run(source, result.array, count, None)
     return result.finish(is_tensor(data) and _has_dtype(element))

@@ -5,12 +5,12 @@ from typing import Any, ClassVar, TypeAlias, final
 import numpy.typing as npt
 
 __all__ = [
+    "Converter",
     "DataType",
     "Element",
     "Scheme",
     "StoredTensor",
     "__version__",
-    "convert",
     "describe_capsule",
     "open_tensors",
     "ptx_types",
@@ -23,6 +23,19 @@ __version__: str
 _Int: TypeAlias = int
 _Array: TypeAlias = npt.NDArray[Any]
 _Path: TypeAlias = str | os.PathLike[str]
+
+@final
+class Converter:
+    def __new__(
+        cls,
+        source: Element,
+        target: Element,
+        cast: tuple[str, str, int],
+        packed: tuple[bool, bool] = ...,
+    ) -> Converter: ...
+    def run(self, source: _Array, target: _Array, count: int, threads: int | None) -> None: ...
+    def try_run(self, source: _Array, target: _Array, threads: int | None) -> bool: ...
+    def count_overflows(self, source: _Array, target: _Array, threads: int | None) -> int: ...
 
 @final
 class DataType:
@@ -208,13 +221,6 @@ class StoredTensor:
     def describe(self) -> tuple[str, str, list[int], int]: ...
     def read_into(self, target: _Array) -> None: ...
 
-def convert(
-    source: tuple[_Array, Element, bool],
-    target: tuple[_Array, Element, bool],
-    count: int,
-    cast: tuple[str, str, int],
-    threads: int | None,
-) -> None: ...
 def describe_capsule(
     capsule: object,
 ) -> tuple[int, DataType, list[int], list[int] | None, bool]: ...

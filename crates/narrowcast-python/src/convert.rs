@@ -1,4 +1,5 @@
-use narrowcast::{Cast, Converter};
+use narrowcast::Cast;
+use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 
 use crate::arguments::{parse, rounding, value_error};
@@ -6,29 +7,68 @@ use crate::buffers::{Array, borrow};
 use crate::element::Element;
 use crate::threads;
 
-/// An array, the type of its codes, and whether they are packed.
-type Side<'py> = (Array<'py>, Element, bool);
+/// One conversion, ready to run. The package keeps these, which makes small calls quick.
+#[pyclass(frozen, module = "narrowcast._native")]
+pub(crate) struct Converter(narrowcast::Converter);
 
-/// Converts `count` elements. `cast` is the rounding mode, the overflow policy and the seed.
-#[pyfunction]
-pub(crate) fn convert(
-    source: Side<'_>,
-    target: Side<'_>,
-    count: usize,
-    cast: (String, String, Bound<'_, PyAny>),
-    threads: &Bound<'_, PyAny>,
-) -> PyResult<()> {
-    let cast = Cast::new().rounding(rounding(&cast.0, &cast.2)?).overflow(parse(&cast.1)?);
-    let converter = Converter::between(source.1.0, target.1.0, cast)
-        .packed_source(source.2)
-        .packed_target(target.2);
-    let ([source], [target]) = borrow([&source.0], [&target.0])?;
-    let work = |parallel| {
-        if parallel {
-            converter.par_convert(source, target, count)
-        } else {
-            converter.convert(source, target, count)
+#[pymethods]
+impl Converter {
+    /// `cast` is the rounding mode, the overflow policy and the seed. `packed` is for each side.
+    #[new]
+    #[pyo3(signature = (source, target, cast, packed = (false, false)))]
+    fn new(
+        source: Element,
+        target: Element,
+        cast: (String, String, Bound<'_, PyAny>),
+        packed: (bool, bool),
+    ) -> PyResult<Self> {
+        let cast = Cast::new().rounding(rounding(&cast.0, &cast.2)?).overflow(parse(&cast.1)?);
+        let converter = narrowcast::Converter::between(source.0, target.0, cast);
+        Ok(Self(converter.packed_source(packed.0).packed_target(packed.1)))
+    }
+
+    fn run(
+        &self,
+        source: Array<'_>,
+        target: Array<'_>,
+        count: usize,
+        threads: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let ([source], [target]) = borrow([&source], [&target])?;
+        let convert = |parallel| match parallel {
+            true => self.0.par_convert(source, target, count),
+            false => self.0.convert(source, target, count),
+        };
+        threads::run(threads, count, convert)?.map_err(value_error)
+    }
+
+    /// Runs if the arrays have one shape and can be used as they are. Returns whether it did.
+    fn try_run(
+        &self,
+        source: Array<'_>,
+        target: Array<'_>,
+        threads: &Bound<'_, PyAny>,
+    ) -> PyResult<bool> {
+        if source.shape() != target.shape() || borrow([&source], [&target]).is_err() {
+            return Ok(false);
         }
-    };
-    threads::run(threads, count, work)?.map_err(value_error)
+        let count = source.len();
+        self.run(source, target, count, threads).map(|()| true)
+    }
+
+    /// Runs, and returns how many values overflowed.
+    fn count_overflows(
+        &self,
+        source: Array<'_>,
+        target: Array<'_>,
+        threads: &Bound<'_, PyAny>,
+    ) -> PyResult<u64> {
+        let count = source.len();
+        let ([source], [target]) = borrow([&source], [&target])?;
+        let convert = |parallel| match parallel {
+            true => self.0.par_convert_counted(source, target, count),
+            false => self.0.convert_counted(source, target, count),
+        };
+        Ok(threads::run(threads, count, convert)?.map_err(value_error)?.overflowed())
+    }
 }

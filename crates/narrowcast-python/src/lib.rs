@@ -32,10 +32,10 @@ fn ptx_types() -> Vec<(&'static str, u32)> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<blocks::Scheme>()?;
+    module.add_class::<convert::Converter>()?;
     module.add_class::<data_type::DataType>()?;
     module.add_class::<element::Element>()?;
     module.add_class::<files::StoredTensor>()?;
-    module.add_function(wrap_pyfunction!(convert::convert, module)?)?;
     module.add_function(wrap_pyfunction!(dlpack::describe_capsule, module)?)?;
     module.add_function(wrap_pyfunction!(files::open_tensors, module)?)?;
     module.add_function(wrap_pyfunction!(files::save_tensors, module)?)?;
