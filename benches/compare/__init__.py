@@ -1,0 +1,1 @@
+"""Times narrowcast beside the memory limit and its peers. `benches/run` starts it."""

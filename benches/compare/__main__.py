@@ -1,0 +1,47 @@
+"""Compares narrowcast with the memory limit and with other libraries."""
+
+import argparse
+import logging
+import os
+import re
+import sys
+from pathlib import Path
+
+MARKER = "<!-- benches/run --write replaces all below this line. -->\n"
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("benches/run", description=__doc__)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "only", nargs="?", default="", help='a regular expression for rows, or "commands"'
+    )
+    choice.add_argument("--write", action="store_true", help="update the docs' tables and chart")
+    arguments = parser.parse_args()
+
+    # torch's idle threads would otherwise spin through the next contender's turn.
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    os.environ["RAYON_NUM_THREADS"] = "2"
+    logging.disable(logging.WARNING)
+    from . import blocks, casts, commands, report
+
+    jobs: list[casts.Cast | blocks.Blocks] = [*casts.rows(), *blocks.rows()]
+    rows, duels = [], []
+    for job in jobs:
+        if re.search(arguments.only, f"{job.table}: {job.name}"):
+            rows.append(job.run())
+            print(*report.cells(rows[-1]).values(), sep=" | ", file=sys.stderr)
+    for duel in commands.duels() if re.search(arguments.only, "commands") else ():
+        duels.append(duel)
+        print(*report.duel_cells(duel).values(), sep=" | ", file=sys.stderr)
+
+    tables = report.tables(rows, duels)
+    if not arguments.write:
+        return print(tables)
+    page = DOCS / "performance.md"
+    page.write_text(page.read_text().split(MARKER)[0] + MARKER + "\n" + tables)
+    report.draw(rows, DOCS / "performance.svg")
+
+
+main()
