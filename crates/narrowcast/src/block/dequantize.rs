@@ -84,15 +84,16 @@ impl<'a> QuantizedView<'a> {
     #[track_caller]
     pub fn dequantize_into<T: Scalar>(&self, values: &mut [T]) {
         assert_eq!(values.len(), self.layout.count(), "the tensor and the slice differ in length");
-        self.decode(best_level(), T::ELEMENT, as_bytes_mut(values));
+        self.decode(best_level(), T::ELEMENT, self.layout.count(), as_bytes_mut(values));
     }
 
-    pub(super) fn decode(&self, level: Level, to: Element, target: &mut [u8]) {
+    /// `total` counts the whole output, of which this may be a piece.
+    pub(super) fn decode(&self, level: Level, to: Element, total: usize, target: &mut [u8]) {
         let (layout, count) = (self.layout, self.layout.count());
         let stage = |from, to| Stage::new(level, from, to, Cast::new()).unpacked_target();
         let element = layout.scheme().element();
         let reader = StepReader::new(level, layout.scheme(), self.tensor_scale);
-        let (mut table, express) = (StepTable::new(&reader), stage(element, to).last(count));
+        let (mut table, express) = (StepTable::new(&reader), stage(element, to).last(total));
         // Most tensors never need these.
         let mut by_tile = None;
 
@@ -105,7 +106,7 @@ impl<'a> QuantizedView<'a> {
                 return express.run_scaled(0, stretch.count, source, steps, target, losses);
             }
             let (widen, finish, scratch) = by_tile.get_or_insert_with(|| {
-                (stage(element, Element::F32), stage(Element::F32, to).last(count), [0.0; TILE])
+                (stage(element, Element::F32), stage(Element::F32, to).last(total), [0.0; TILE])
             });
             widen.run(0, range.len(), source, cast_slice_mut(scratch));
             self.multiply_segments(level, &reader, range.clone(), scratch);

@@ -3,6 +3,8 @@
 use rayon::prelude::*;
 
 use super::{Block, BlockLayout, BlockSource, QuantizedView, Quantizer, largest_magnitude};
+use crate::bulk::best_level;
+use crate::scalar::as_bytes_mut;
 use crate::{Error, Scalar};
 
 /// Roughly the elements of a task.
@@ -141,7 +143,8 @@ impl QuantizedView<'_> {
         pieces.enumerate().for_each(|(index, (values, elements))| {
             let layout = cut.piece(values.len());
             let scales = &self.scales[index * scale_stride..][..layout.scale_bytes()];
-            QuantizedView { layout, elements, scales, ..*self }.dequantize_into(values);
+            let piece = QuantizedView { layout, elements, scales, ..*self };
+            piece.decode(best_level(), T::ELEMENT, self.layout.count(), as_bytes_mut(values));
         });
     }
 }

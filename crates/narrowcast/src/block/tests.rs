@@ -175,7 +175,8 @@ fn check<T: BlockSource>(
         assert!(view.elements() == codes, "elements of {}", case());
         assert!(!counting || losses == expected_losses, "losses of {}", case());
         let mut bytes = vec![0xA5; size_of_val(&decoded[..])];
-        view.decode(level, T::ELEMENT, &mut bytes);
+        // A large total makes it write around the cache.
+        view.decode(level, T::ELEMENT, if counting { 1 << 28 } else { 0 }, &mut bytes);
         assert!(bytes == crate::scalar::as_bytes(&decoded), "values of {}", case());
     }
 }
