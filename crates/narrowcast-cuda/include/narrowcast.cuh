@@ -1,0 +1,613 @@
+// narrowcast's number types for host and device, with the same bits as the Rust library.
+// C++17, for g++, nvcc and NVRTC. It needs no CUDA header.
+//
+//   narrowcast::float8_e4m3fn x(0.3f);                                    // 0.3125
+//   auto y = narrowcast::float4_e2m1fn::convert(x, narrowcast::cast{narrowcast::rounding::to_odd});
+//
+// SPDX-License-Identifier: MIT OR Apache-2.0
+#ifndef NARROWCAST_CUH
+#define NARROWCAST_CUH
+
+#ifdef __CUDACC__
+#define NARROWCAST_FUNCTION __host__ __device__ __forceinline__
+#else
+#define NARROWCAST_FUNCTION inline
+#endif
+
+#ifndef __CUDACC_RTC__
+#include <cmath>
+#include <cstring>
+#endif
+
+struct __half;
+
+namespace narrowcast {
+
+enum class rounding {
+  ties_to_even,
+  ties_to_away,
+  toward_zero,
+  toward_positive,
+  toward_negative,
+  to_odd,
+  stochastic
+};
+
+// What becomes of a value outside a float format's range. Integers always clamp.
+enum class overflow { non_finite, saturate };
+
+// How to convert. Only stochastic rounding reads the seed and the element's index.
+struct cast {
+  rounding mode = rounding::ties_to_even;
+  overflow policy = overflow::non_finite;
+  unsigned long long seed = 0;
+  unsigned long long index = 0;
+
+  // Adds to the index, wrapping.
+  NARROWCAST_FUNCTION constexpr cast at(unsigned long long offset) const {
+    return {mode, policy, seed, index + offset};
+  }
+};
+
+namespace detail {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+template <bool Condition, class Then, class Otherwise> struct choice { using type = Then; };
+template <class Then, class Otherwise> struct choice<false, Then, Otherwise> {
+  using type = Otherwise;
+};
+template <bool Condition, class Then, class Otherwise>
+using either = typename choice<Condition, Then, Otherwise>::type;
+
+template <int Bits>
+using storage_for = either<Bits <= 8, u8, either<Bits <= 16, u16, either<Bits <= 32, u32, u64>>>;
+
+template <class To, class From> NARROWCAST_FUNCTION To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
+
+// ---- The random bits of stochastic rounding ----
+
+NARROWCAST_FUNCTION constexpr u64 split_mix(u64 z) {
+  z += 0x9E3779B97F4A7C15;
+  z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+  z = (z ^ z >> 27) * 0x94D049BB133111EB;
+  return z ^ z >> 31;
+}
+
+// One key serves all the indices that share their upper half.
+NARROWCAST_FUNCTION constexpr u64 noise_key(u64 seed, u64 index) {
+  return split_mix(split_mix(seed) ^ index >> 32);
+}
+
+// A uniform integer below 2^24.
+NARROWCAST_FUNCTION constexpr u32 noise(u64 key, u64 index) {
+  u32 x = u32(index) * 0x9E3779B9 + u32(key);
+  x = (x ^ x >> 16) * 0x7FEB352D + u32(key >> 32);
+  return (x ^ x >> 15) * 0x846CA68B >> 8;
+}
+
+// A cast as it applies to one element.
+struct rule {
+  rounding mode = rounding::ties_to_even;
+  overflow policy = overflow::non_finite;
+  u32 sample = 0;
+};
+
+NARROWCAST_FUNCTION constexpr rule rule_of(cast how) {
+  bool random = how.mode == rounding::stochastic;
+  return {how.mode, how.policy, random ? noise(noise_key(how.seed, how.index), how.index) : 0};
+}
+
+// ---- Exact values, and the one place that decides a direction ----
+
+enum class kind { zero, finite, infinite, nan };
+
+// The top bit of a finite value's significand is set, and is worth 2^exponent.
+template <class Word> struct exact {
+  bool negative;
+  kind what;
+  Word significand = 0;
+  int exponent = 0;
+};
+
+// ±integer × 2^scale.
+template <class Word>
+NARROWCAST_FUNCTION constexpr exact<Word> scaled(bool negative, Word integer, int scale) {
+  if (integer == 0) return {negative, kind::zero};
+  int exponent = scale + 8 * int(sizeof(Word)) - 1;
+  for (int shift = 4 * sizeof(Word); shift > 0; shift /= 2) {
+    if (integer >> (8 * sizeof(Word) - shift) == 0) integer <<= shift, exponent -= shift;
+  }
+  return {negative, kind::finite, integer, exponent};
+}
+
+template <class Word> NARROWCAST_FUNCTION constexpr exact<u64> widened(exact<Word> x) {
+  return {x.negative, x.what, u64(x.significand) << (64 - 8 * sizeof(Word)), x.exponent};
+}
+
+// Rounds a finite value's significand / 2^shift to an integer. The shift is at least 1.
+template <class Word>
+NARROWCAST_FUNCTION constexpr Word round_to_integer(exact<Word> x, int shift, rule how) {
+  // The fraction is in units of 2^-32. Its lowest bit stands for anything shifted past it.
+  Word integer = 0;
+  u32 fraction = 0;
+  if constexpr (sizeof(Word) == 4) {
+    u64 both = u64(x.significand) << 32 >> (shift < 63 ? shift : 63);
+    integer = u32(both >> 32), fraction = u32(both);
+  } else {
+    u64 rest = shift <= 64 ? x.significand << (64 - shift)
+                           : x.significand >> (shift < 127 ? shift - 64 : 63) | 1;
+    integer = shift < 64 ? x.significand >> shift : 0;
+    fraction = u32(rest >> 32) | (u32(rest) != 0);
+  }
+  constexpr u32 half = 0x80000000;
+  u32 odd = u32(integer) & 1;
+  switch (how.mode) {
+    case rounding::ties_to_even: return integer + (fraction > half - odd);
+    case rounding::ties_to_away: return integer + (fraction >= half);
+    case rounding::toward_positive: return integer + (fraction != 0 && !x.negative);
+    case rounding::toward_negative: return integer + (fraction != 0 && x.negative);
+    case rounding::to_odd: return integer | (fraction != 0);
+    case rounding::stochastic: return integer + (how.sample < fraction >> 8);
+    default: return integer;
+  }
+}
+
+// ---- Formats: each decodes a code exactly, and rounds an exact value to a code ----
+
+enum class specials { ieee, nan_all_ones, nan_negative_zero, none };
+
+// A code's magnitude is its exponent and mantissa fields, which count up with the absolute value.
+template <bool Signed, int ExponentBits, int MantissaBits, int PaddingBits, int Bias,
+          specials Specials, bool HasZero>
+struct float_format {
+  static constexpr int bits = Signed + ExponentBits + MantissaBits + PaddingBits;
+  using word = either<bits <= 32, u32, u64>;
+
+  static constexpr int mantissa_bits = MantissaBits, bias = Bias;
+  static constexpr bool is_float = true, is_signed = Signed, has_zero = HasZero;
+  static constexpr bool has_infinity = Specials == specials::ieee;
+  static constexpr bool has_nan = Specials != specials::none;
+  static constexpr bool has_negative_zero = Signed && Specials != specials::nan_negative_zero;
+
+  static constexpr word sign_mask = word(Signed) << (bits - 1);
+  static constexpr word one_binade = word(1) << MantissaBits;
+  static constexpr word magnitude_mask = ~word(0) >> (8 * sizeof(word) - ExponentBits - MantissaBits);
+  static constexpr word smallest_normal = HasZero ? one_binade : 0;
+  static constexpr word largest =
+      magnitude_mask - (has_infinity ? one_binade : Specials == specials::nan_all_ones);
+  static constexpr int min_exponent = HasZero - Bias;
+  static constexpr int max_exponent = int(largest >> MantissaBits) - Bias;
+
+  NARROWCAST_FUNCTION static constexpr word magnitude(word code) {
+    return code >> PaddingBits & magnitude_mask;
+  }
+
+  // Drops a sign that the format cannot give this magnitude.
+  NARROWCAST_FUNCTION static constexpr word code(bool negative, word magnitude) {
+    return magnitude << PaddingBits | (negative && (has_negative_zero || magnitude) ? sign_mask : 0);
+  }
+
+  // The usual quiet NaN, or else the largest value.
+  NARROWCAST_FUNCTION static constexpr word nan(bool negative) {
+    if (Specials == specials::nan_negative_zero) return sign_mask;
+    if (!has_nan) return code(false, largest);
+    return code(negative, (largest + 1) | (has_infinity ? one_binade / 2 : 0));
+  }
+
+  NARROWCAST_FUNCTION static constexpr word overflowed(bool negative, overflow policy) {
+    if (policy == overflow::saturate || !has_nan) return code(negative, largest);
+    return has_infinity ? code(negative, largest + 1) : nan(negative);
+  }
+
+  NARROWCAST_FUNCTION static constexpr exact<word> decode(word code) {
+    bool negative = code & sign_mask;
+    word fields = magnitude(code), mantissa = fields & (one_binade - 1);
+    if (fields > largest) {
+      return {negative, has_infinity && fields == largest + 1 ? kind::infinite : kind::nan};
+    }
+    if (!HasZero || fields >= one_binade) {
+      word significand = (one_binade | mantissa) << (8 * sizeof(word) - 1 - MantissaBits);
+      return {negative, kind::finite, significand, int(fields >> MantissaBits) - Bias};
+    }
+    // The sign bit is what makes this code NaN, so it is no sign.
+    if (negative && !has_negative_zero && mantissa == 0) return {false, kind::nan};
+    return scaled(negative, mantissa, min_exponent - MantissaBits);
+  }
+
+  template <class Word> NARROWCAST_FUNCTION static constexpr word round(exact<Word> x, rule how) {
+    if constexpr (sizeof(Word) < sizeof(word)) {
+      return round(widened(x), how);
+    } else {
+      if (x.what == kind::nan) return nan(x.negative);
+      if (x.what == kind::zero && HasZero) return code(x.negative, 0);
+      if (x.what == kind::zero || (x.negative && !Signed)) {
+        return has_nan && how.policy == overflow::non_finite ? nan(false) : 0;
+      }
+      if (x.what == kind::infinite) return overflowed(x.negative, how.policy);
+      if (x.exponent < min_exponent && !HasZero) return 0;
+
+      // Subnormals share the step of the lowest binade.
+      int binade = x.exponent < min_exponent ? min_exponent : x.exponent;
+      int shift = 8 * int(sizeof(Word)) - 1 - MantissaBits + (binade - x.exponent);
+      // The integer's leading bit adds one to the exponent field, and a carry adds two.
+      word integer = word(round_to_integer(x, shift, how));
+      word fields = (word(binade + Bias) << MantissaBits) + integer - one_binade;
+      if (x.exponent <= max_exponent && fields <= largest) return code(x.negative, fields);
+
+      rounding inward = x.negative ? rounding::toward_positive : rounding::toward_negative;
+      bool stays_finite =
+          how.mode == inward || how.mode == rounding::toward_zero || how.mode == rounding::to_odd;
+      return overflowed(x.negative, stays_finite ? overflow::saturate : how.policy);
+    }
+  }
+};
+
+template <int Bits, bool Signed> struct integer_format {
+  static_assert(Bits >= 1 && Bits <= 16);
+  using word = u32;
+  static constexpr int bits = Bits;
+  static constexpr bool is_float = false;
+  static constexpr u32 mask = (1u << Bits) - 1, largest = mask >> Signed;
+
+  NARROWCAST_FUNCTION static constexpr int value(u32 code) {
+    return int(code & mask) - ((code & mask) > largest ? 1 << Bits : 0);
+  }
+
+  template <class Word> NARROWCAST_FUNCTION static constexpr u32 round(exact<Word> x, rule how) {
+    if (x.what == kind::zero || x.what == kind::nan) return 0;
+    u32 magnitude = !x.negative ? largest : Signed ? largest + 1 : 0;
+    if (x.what == kind::finite && x.exponent < Bits) {
+      u32 integer = u32(round_to_integer(x, 8 * int(sizeof(Word)) - 1 - x.exponent, how));
+      magnitude = integer < magnitude ? integer : magnitude;
+    }
+    return (x.negative ? 0 - magnitude : magnitude) & mask;
+  }
+};
+
+using single_format = float_format<true, 8, 23, 0, 127, specials::ieee, true>;
+using double_format = float_format<true, 11, 52, 0, 1023, specials::ieee, true>;
+
+// The value of a code that a float holds exactly. Shorter ways stand in for the rounding routine.
+template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
+  using single = single_format;
+  if constexpr (!Format::is_float) {
+    return float(Format::value(code));
+  } else {
+    constexpr int widening = single::mantissa_bits - Format::mantissa_bits;
+    u32 fields = Format::magnitude(code), sign = code & Format::sign_mask ? single::sign_mask : 0;
+    bool ordinary = fields <= Format::largest && (Format::has_negative_zero || !sign || fields);
+    if constexpr (Format::has_zero && Format::bias == single::bias) {
+      if (ordinary) return bit_cast<float>(sign | fields << widening);
+    } else if constexpr (Format::has_zero && Format::min_exponent > -100) {
+      // Read as normal, a subnormal x comes out as (x + smallest_normal) / 2.
+      constexpr u32 rebias = u32(single::bias - Format::bias) << single::mantissa_bits;
+      float value = bit_cast<float>((fields << widening) + rebias);
+      if (fields < Format::one_binade) value += value - bit_cast<float>(rebias + single::one_binade);
+      if (ordinary) return bit_cast<float>(sign | bit_cast<u32>(value));
+    }
+    return bit_cast<float>(single::round(Format::decode(code), rule{}));
+  }
+}
+
+NARROWCAST_FUNCTION exact<u32> exact_of(float x) { return single_format::decode(bit_cast<u32>(x)); }
+NARROWCAST_FUNCTION exact<u64> exact_of(double x) { return double_format::decode(bit_cast<u64>(x)); }
+NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long long x) { return scaled(false, x, 0); }
+NARROWCAST_FUNCTION exact<u64> exact_of(long long x) {
+  return scaled(x < 0, x < 0 ? 0 - u64(x) : u64(x), 0);
+}
+NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long x) { return exact_of(u64(x)); }
+NARROWCAST_FUNCTION exact<u64> exact_of(unsigned x) { return exact_of(u64(x)); }
+NARROWCAST_FUNCTION exact<u64> exact_of(long x) { return exact_of(static_cast<long long>(x)); }
+NARROWCAST_FUNCTION exact<u64> exact_of(int x) { return exact_of(static_cast<long long>(x)); }
+
+// Correctly rounded operations, which neither fast math nor contraction may change.
+#ifdef __CUDA_ARCH__
+#define NARROWCAST_OPERATION(name, type, intrinsic, sign) \
+  NARROWCAST_FUNCTION type name(type a, type b) { return intrinsic(a, b); }
+#else
+#define NARROWCAST_OPERATION(name, type, intrinsic, sign) \
+  NARROWCAST_FUNCTION type name(type a, type b) { return a sign b; }
+#endif
+NARROWCAST_OPERATION(add, float, __fadd_rn, +)
+NARROWCAST_OPERATION(subtract, float, __fsub_rn, -)
+NARROWCAST_OPERATION(multiply, float, __fmul_rn, *)
+NARROWCAST_OPERATION(divide, float, __fdiv_rn, /)
+NARROWCAST_OPERATION(add, double, __dadd_rn, +)
+NARROWCAST_OPERATION(subtract, double, __dsub_rn, -)
+NARROWCAST_OPERATION(multiply, double, __dmul_rn, *)
+NARROWCAST_OPERATION(divide, double, __ddiv_rn, /)
+#undef NARROWCAST_OPERATION
+
+NARROWCAST_FUNCTION double square_root(double x) {
+#ifdef __CUDA_ARCH__
+  return __dsqrt_rn(x);
+#else
+  return std::sqrt(x);
+#endif
+}
+
+}  // namespace detail
+
+// A float type with the members of CUTLASS's half_t. Like `float`, it is trivial: `T x;` is not
+// initialised, and `T{}` has code 0. Every conversion rounds once.
+template <class Format> struct floating {
+  using format = Format;
+  using Storage = detail::storage_for<Format::bits>;
+
+  // The code, with spare bits zero.
+  Storage storage;
+
+  floating() = default;
+
+  // From a float, a double, an integer, or another of these types.
+  template <class Source, class = decltype(detail::exact_of(+Source()))>
+  NARROWCAST_FUNCTION explicit floating(Source x, cast how = {})
+      : storage(Storage(Format::round(detail::exact_of(+x), detail::rule_of(how)))) {}
+
+  template <class Source> NARROWCAST_FUNCTION static floating convert(Source x, cast how = {}) {
+    return floating(x, how);
+  }
+
+  NARROWCAST_FUNCTION static constexpr floating bitcast(Storage code) {
+    floating result{};
+    result.storage = Storage(Format::code(false, Format::magnitude(code)) | (code & Format::sign_mask));
+    return result;
+  }
+
+  NARROWCAST_FUNCTION constexpr Storage raw() const { return storage; }
+  NARROWCAST_FUNCTION constexpr Storage& raw() { return storage; }
+
+  // CUDA's own type, if its header is included, and if this is float16.
+  NARROWCAST_FUNCTION explicit floating(const __half& x) { *this = x; }
+  NARROWCAST_FUNCTION floating& operator=(const __half& x) {
+    static_assert(is_half, "only float16 converts from __half");
+    memcpy(&storage, &x, sizeof storage);
+    return *this;
+  }
+  template <class Half = __half> NARROWCAST_FUNCTION Half to_half() const {
+    static_assert(is_half, "only float16 converts to __half");
+    return detail::bit_cast<Half>(storage);
+  }
+
+  NARROWCAST_FUNCTION operator float() const { return detail::to_float<Format>(storage); }
+  NARROWCAST_FUNCTION explicit operator double() const {
+    return detail::bit_cast<double>(detail::double_format::round(exact(), {}));
+  }
+  // The integer part, clamped to the range of int. NaN gives 0.
+  NARROWCAST_FUNCTION explicit operator int() const {
+    float x = *this;
+    return isnan(*this) ? 0 : x >= 0x1p31f ? 0x7FFFFFFF : x <= -0x1p31f ? -0x7FFFFFFF - 1 : int(x);
+  }
+  // Whether this is not a zero. NaN gives true.
+  NARROWCAST_FUNCTION explicit operator bool() const { return exact().what != detail::kind::zero; }
+
+  // The one NaN of an fnuz format has no sign.
+  NARROWCAST_FUNCTION constexpr bool signbit() const { return exact().negative; }
+  NARROWCAST_FUNCTION constexpr int exponent_biased() const {
+    return int(Format::magnitude(storage) >> Format::mantissa_bits);
+  }
+  // The field minus the bias, for zeros and subnormals too.
+  NARROWCAST_FUNCTION constexpr int exponent() const { return exponent_biased() - Format::bias; }
+  NARROWCAST_FUNCTION constexpr int mantissa() const {
+    return int(Format::magnitude(storage) & (Format::one_binade - 1));
+  }
+
+  NARROWCAST_FUNCTION friend constexpr bool signbit(floating x) { return x.signbit(); }
+  NARROWCAST_FUNCTION friend constexpr bool isnan(floating x) {
+    return x.exact().what == detail::kind::nan;
+  }
+  NARROWCAST_FUNCTION friend constexpr bool isinf(floating x) {
+    return x.exact().what == detail::kind::infinite;
+  }
+  NARROWCAST_FUNCTION friend constexpr bool isfinite(floating x) { return !isnan(x) && !isinf(x); }
+  NARROWCAST_FUNCTION friend constexpr bool isnormal(floating x) {
+    return x.exact().what == detail::kind::finite && x.exact().exponent >= Format::min_exponent;
+  }
+  NARROWCAST_FUNCTION friend constexpr floating abs(floating x) { return x.with_sign(false); }
+  NARROWCAST_FUNCTION friend constexpr floating copysign(floating x, floating sign) {
+    return x.with_sign(sign.signbit());
+  }
+  NARROWCAST_FUNCTION friend floating sqrt(floating x) {
+    return result(detail::square_root(double(x)));
+  }
+  // In a format without a sign, the negative of a positive value is NaN.
+  NARROWCAST_FUNCTION friend constexpr floating operator-(floating x) {
+    return x.with_sign(!x.signbit());
+  }
+
+#define NARROWCAST_ARITHMETIC(sign, name)                                     \
+  NARROWCAST_FUNCTION friend floating operator sign(floating a, floating b) { \
+    return result(detail::name(working(a), working(b)));                      \
+  }                                                                           \
+  NARROWCAST_FUNCTION floating& operator sign##=(floating b) { return *this = *this sign b; }
+  NARROWCAST_ARITHMETIC(+, add)
+  NARROWCAST_ARITHMETIC(-, subtract)
+  NARROWCAST_ARITHMETIC(*, multiply)
+  NARROWCAST_ARITHMETIC(/, divide)
+#undef NARROWCAST_ARITHMETIC
+
+#define NARROWCAST_COMPARISON(sign)                                       \
+  NARROWCAST_FUNCTION friend bool operator sign(floating a, floating b) { \
+    return float(a) sign float(b);                                        \
+  }
+  NARROWCAST_COMPARISON(==)
+  NARROWCAST_COMPARISON(!=)
+  NARROWCAST_COMPARISON(<)
+  NARROWCAST_COMPARISON(<=)
+  NARROWCAST_COMPARISON(>)
+  NARROWCAST_COMPARISON(>=)
+#undef NARROWCAST_COMPARISON
+
+  NARROWCAST_FUNCTION floating& operator++() { return *this += floating(1); }
+  NARROWCAST_FUNCTION floating& operator--() { return *this -= floating(1); }
+  NARROWCAST_FUNCTION floating operator++(int) {
+    floating old = *this;
+    return ++*this, old;
+  }
+  NARROWCAST_FUNCTION floating operator--(int) {
+    floating old = *this;
+    return --*this, old;
+  }
+
+ private:
+  static constexpr bool is_half = Format::bits == 16 && Format::mantissa_bits == 10;
+
+  // Wide enough in precision and in range that rounding a result again does no harm.
+  using working = detail::either<(Format::max_exponent < 32), float, double>;
+
+  // Processors differ in the sign that they give a NaN.
+  template <class Wide> NARROWCAST_FUNCTION static floating result(Wide value) {
+    auto x = detail::exact_of(value);
+    x.negative &= x.what != detail::kind::nan;
+    return bitcast(Storage(Format::round(x, {})));
+  }
+
+  NARROWCAST_FUNCTION constexpr auto exact() const { return Format::decode(storage); }
+
+  // Where a sign bit alone makes the change, this keeps a NaN's payload.
+  NARROWCAST_FUNCTION constexpr floating with_sign(bool negative) const {
+    auto x = exact();
+    x.negative = negative;
+    return bitcast(Storage(Format::has_negative_zero ? Format::code(negative, Format::magnitude(storage))
+                                                     : Format::round(x, {})));
+  }
+};
+
+// An integer of 1 to 8 bits in one byte, with the members of CUTLASS's type of this name.
+template <int Bits, bool Signed = true> struct integer_subbyte {
+  static_assert(Bits >= 1 && Bits <= 8, "integer_subbyte has 1 to 8 bits");
+  using format = detail::integer_format<Bits, Signed>;
+  using Storage = detail::u8;
+  using T = detail::either<Signed, int, unsigned>;
+  static constexpr int kBits = Bits;
+  static constexpr bool kSigned = Signed;
+  static constexpr Storage kMask = format::mask;
+
+  // The code, with spare bits zero.
+  Storage storage;
+
+  integer_subbyte() = default;
+
+  // These keep the lowest bits. A double is truncated first, and NaN and infinity give 0.
+  NARROWCAST_FUNCTION constexpr integer_subbyte(unsigned x) : storage(x & kMask) {}
+  NARROWCAST_FUNCTION constexpr integer_subbyte(int x) : integer_subbyte(unsigned(x)) {}
+  NARROWCAST_FUNCTION constexpr explicit integer_subbyte(double x)
+      : integer_subbyte(x > -0x1p62 && x < 0x1p62 ? unsigned(static_cast<long long>(x)) : 0u) {}
+
+  // Rounds by the mode, and clamps. NaN gives 0.
+  template <class Source>
+  NARROWCAST_FUNCTION static integer_subbyte convert(Source x, cast how = {}) {
+    return format::round(detail::exact_of(+x), detail::rule_of(how));
+  }
+
+  // Comparisons go through this, and so are by value.
+  NARROWCAST_FUNCTION constexpr operator T() const { return T(format::value(storage)); }
+};
+
+// The twelve limits of Composable Kernel's numeric<T>. One that a type lacks does not compile.
+template <class T> struct numeric;
+
+template <class Format> struct numeric<floating<Format>> {
+ private:
+  using T = floating<Format>;
+
+  NARROWCAST_FUNCTION static constexpr T positive(detail::u32 magnitude) {
+    return T::bitcast(typename T::Storage(Format::code(false, magnitude)));
+  }
+  NARROWCAST_FUNCTION static constexpr T nearest(detail::u64 integer, int scale) {
+    return T::bitcast(typename T::Storage(Format::round(detail::scaled(false, integer, scale), {})));
+  }
+
+ public:
+  // The smallest positive normal value.
+  NARROWCAST_FUNCTION static constexpr T min() { return positive(Format::smallest_normal); }
+  NARROWCAST_FUNCTION static constexpr T lowest() { return Format::is_signed ? -max() : positive(0); }
+  NARROWCAST_FUNCTION static constexpr T max() { return positive(Format::largest); }
+  NARROWCAST_FUNCTION static constexpr T epsilon() { return nearest(1, -Format::mantissa_bits); }
+  NARROWCAST_FUNCTION static constexpr T round_error() { return nearest(1, -1); }
+  NARROWCAST_FUNCTION static constexpr T denorm_min() { return positive(Format::has_zero); }
+  NARROWCAST_FUNCTION static constexpr T log2e() { return nearest(0xB8AA3B295C17F0BB, -63); }
+  NARROWCAST_FUNCTION static constexpr T one() { return nearest(1, 0); }
+  NARROWCAST_FUNCTION static constexpr T zero() {
+    static_assert(Format::has_zero, "this type has no zero");
+    return positive(0);
+  }
+  NARROWCAST_FUNCTION static constexpr T infinity() {
+    static_assert(Format::has_infinity, "this type has no infinity");
+    return positive(Format::largest + 1);
+  }
+  NARROWCAST_FUNCTION static constexpr T quiet_NaN() {
+    static_assert(Format::has_nan, "this type has no NaN");
+    return T::bitcast(typename T::Storage(Format::nan(false)));
+  }
+  NARROWCAST_FUNCTION static constexpr T signaling_NaN() {
+    static_assert(Format::has_infinity, "this type has no signalling NaN");
+    return positive((Format::largest + 1) | Format::one_binade / 4);
+  }
+};
+
+template <int Bits, bool Signed> struct numeric<integer_subbyte<Bits, Signed>> {
+ private:
+  using T = integer_subbyte<Bits, Signed>;
+
+ public:
+  NARROWCAST_FUNCTION static constexpr T min() { return lowest(); }
+  NARROWCAST_FUNCTION static constexpr T lowest() { return T::format::largest + 1; }
+  NARROWCAST_FUNCTION static constexpr T max() { return T::format::largest; }
+  NARROWCAST_FUNCTION static constexpr T epsilon() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T round_error() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T denorm_min() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T log2e() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T zero() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T one() {
+    static_assert(T::format::largest >= 1, "this type has no one");
+    return 1;
+  }
+};
+
+// The formats: sign, exponent bits, mantissa bits, padding bits, bias, special codes, zero.
+// BEGIN GENERATED from the Rust formats. NARROWCAST_BLESS=1 cargo test -p narrowcast-cuda rewrites it.
+using tf32 = floating<
+    detail::float_format<true, 8, 10, 13, 127, detail::specials::ieee, true>>;
+using float16 = floating<
+    detail::float_format<true, 5, 10, 0, 15, detail::specials::ieee, true>>;
+using bfloat16 = floating<
+    detail::float_format<true, 8, 7, 0, 127, detail::specials::ieee, true>>;
+using float8_e3m4 = floating<
+    detail::float_format<true, 3, 4, 0, 3, detail::specials::ieee, true>>;
+using float8_e4m3 = floating<
+    detail::float_format<true, 4, 3, 0, 7, detail::specials::ieee, true>>;
+using float8_e4m3b11fnuz = floating<
+    detail::float_format<true, 4, 3, 0, 11, detail::specials::nan_negative_zero, true>>;
+using float8_e4m3fn = floating<
+    detail::float_format<true, 4, 3, 0, 7, detail::specials::nan_all_ones, true>>;
+using float8_e4m3fnuz = floating<
+    detail::float_format<true, 4, 3, 0, 8, detail::specials::nan_negative_zero, true>>;
+using float8_e5m2 = floating<
+    detail::float_format<true, 5, 2, 0, 15, detail::specials::ieee, true>>;
+using float8_e5m2fnuz = floating<
+    detail::float_format<true, 5, 2, 0, 16, detail::specials::nan_negative_zero, true>>;
+using float8_e5m3fnu = floating<
+    detail::float_format<false, 5, 3, 0, 15, detail::specials::nan_all_ones, true>>;
+using float8_e8m0fnu = floating<
+    detail::float_format<false, 8, 0, 0, 127, detail::specials::nan_all_ones, false>>;
+using float6_e2m3fn = floating<
+    detail::float_format<true, 2, 3, 0, 1, detail::specials::none, true>>;
+using float6_e3m2fn = floating<
+    detail::float_format<true, 3, 2, 0, 3, detail::specials::none, true>>;
+using float4_e2m1fn = floating<
+    detail::float_format<true, 2, 1, 0, 1, detail::specials::none, true>>;
+// END GENERATED
+
+}  // namespace narrowcast
+
+#endif  // NARROWCAST_CUH

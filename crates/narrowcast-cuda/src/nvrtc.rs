@@ -1,0 +1,59 @@
+//! Compiles a kernel to a cubin. A driver refuses PTX that is newer than itself, but takes this.
+
+use std::ffi::CString;
+
+use cudarc::nvrtc::{result, sys};
+
+use crate::error::{Error, Result};
+use crate::source;
+
+struct Program(sys::nvrtcProgram);
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the program was created, and nothing uses it after this.
+        let _ = unsafe { result::destroy_program(self.0) };
+    }
+}
+
+pub(crate) fn compile(kernel: &str, architecture: &str) -> Result<Vec<u8>> {
+    if !architecture
+        .strip_prefix("sm_")
+        .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    {
+        return Err(Error::new(format_args!(
+            "{architecture:?} is not an architecture such as sm_90"
+        )));
+    }
+    // SAFETY: this only tries to load NVIDIA's library. Without the check, cudarc would panic.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::new(
+            "NVRTC was not found. Install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc`, and \
+             put the folder that has its library on LD_LIBRARY_PATH (on Windows, PATH)",
+        ));
+    }
+    let failed =
+        |error: result::NvrtcError| Error::new(format_args!("NVRTC failed: {:?}", error.0));
+    let text = CString::new(source::program(kernel)).expect("the sources have no NUL");
+    let program = Program(result::create_program(&text, Some(c"narrowcast.cu")).map_err(failed)?);
+    let options = ["--std=c++17".into(), format!("--gpu-architecture={architecture}")];
+    // SAFETY: the program is live throughout, and the cubin's buffer has the size that NVRTC gave.
+    unsafe {
+        if let Err(error) = result::compile_program(program.0, &options) {
+            let log = result::get_program_log(program.0).unwrap_or_default();
+            let log: Vec<u8> =
+                log.into_iter().map(|byte| byte as u8).take_while(|&byte| byte != 0).collect();
+            let log = String::from_utf8_lossy(&log);
+            return Err(Error::new(format_args!(
+                "{} for {architecture}\n{}",
+                failed(error),
+                log.trim_end()
+            )));
+        }
+        let mut size = 0;
+        sys::nvrtcGetCUBINSize(program.0, &mut size).result().map_err(failed)?;
+        let mut cubin = vec![0_u8; size];
+        sys::nvrtcGetCUBIN(program.0, cubin.as_mut_ptr().cast()).result().map_err(failed)?;
+        Ok(cubin)
+    }
+}

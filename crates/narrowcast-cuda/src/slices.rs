@@ -1,0 +1,105 @@
+//! Safe calls on host slices, which copy to the device and back.
+
+use std::ptr;
+
+use narrowcast::{BlockSource, Cast, Converter, QuantizedView, Quantizer, Scalar};
+
+use crate::error::{Error, Result};
+use crate::{Addresses, Buffer, Gpu, Job};
+
+impl Gpu {
+    /// Like [`narrowcast::convert`].
+    ///
+    /// # Errors
+    ///
+    /// If the slices differ in length, and as for [`Job::convert`] and [`launch`](Self::launch).
+    pub fn convert<S: Scalar, T: Scalar>(
+        &self,
+        source: &[S],
+        target: &mut [T],
+        cast: Cast,
+    ) -> Result<()> {
+        let job = Job::convert(&Converter::between(S::ELEMENT, T::ELEMENT, cast), source.len())?;
+        check_lengths(&job, [size_of_val(source), size_of_val(target), 0])?;
+        self.run(&job, &self.upload(source)?, None)?.download_codes(target)
+    }
+
+    /// Like [`Quantizer::quantize_into`], errors included.
+    ///
+    /// # Errors
+    ///
+    /// Also as for [`Job::quantize`] and [`launch`](Self::launch).
+    pub fn quantize_into<'a, T: BlockSource>(
+        &self,
+        quantizer: &Quantizer,
+        values: &[T],
+        row_length: usize,
+        elements: &'a mut [u8],
+        scales: &'a mut [u8],
+    ) -> Result<QuantizedView<'a>> {
+        let (mut quantizer, scheme) = (*quantizer, quantizer.settings()?.scheme);
+        let source = self.upload(values)?;
+        if scheme.has_tensor_scale() {
+            let mut largest = [0.0_f32];
+            self.run(&Job::largest_magnitude(T::ELEMENT, values.len())?, &source, None)?
+                .download_codes(&mut largest)?;
+            if !largest[0].is_finite() {
+                // The CPU names the first such value.
+                return Ok(quantizer.quantize_into(values, row_length, elements, scales)?);
+            }
+            if quantizer.settings()?.tensor_scale.is_none() {
+                quantizer = quantizer.largest_magnitude(largest[0]);
+            }
+        }
+        let job = Job::quantize(&quantizer, T::ELEMENT, values.len(), row_length)?;
+        check_lengths(&job, [size_of_val(values), elements.len(), scales.len()])?;
+        let device_scales = self.zeros(scales.len())?;
+        self.run(&job, &source, Some(&device_scales))?.download(elements)?;
+        device_scales.download(scales)?;
+        let layout = scheme.layout(values.len(), row_length)?;
+        Ok(QuantizedView::new(layout, elements, scales, quantizer.settings()?.tensor_scale)?)
+    }
+
+    /// Like [`QuantizedView::dequantize_into`].
+    ///
+    /// # Errors
+    ///
+    /// If `values` has another length than the tensor, and as for [`Job::dequantize`] and
+    /// [`launch`](Self::launch).
+    pub fn dequantize_into<T: Scalar>(
+        &self,
+        tensor: QuantizedView<'_>,
+        values: &mut [T],
+    ) -> Result<()> {
+        let job = Job::dequantize(tensor.layout(), tensor.tensor_scale(), T::ELEMENT)?;
+        check_lengths(&job, [tensor.elements().len(), size_of_val(values), tensor.scales().len()])?;
+        let (elements, scales) = (self.upload(tensor.elements())?, self.upload(tensor.scales())?);
+        self.run(&job, &elements, Some(&scales))?.download_codes(values)
+    }
+
+    /// Returns the target. The other buffers have the job's lengths.
+    fn run(
+        &self,
+        job: &Job,
+        source: &Buffer<'_>,
+        scales: Option<&Buffer<'_>>,
+    ) -> Result<Buffer<'_>> {
+        let target = self.zeros(job.buffer_lengths()[1])?;
+        let addresses = Addresses::new(source.address(), target.address())
+            .scales(scales.map_or(0, Buffer::address));
+        // SAFETY: the buffers are separate and have the job's lengths. Freeing one waits for the job.
+        unsafe { self.launch(job, addresses, ptr::null_mut()) }?;
+        Ok(target)
+    }
+}
+
+fn check_lengths(job: &Job, lengths: [usize; 3]) -> Result<()> {
+    let mut buffers =
+        ["source", "target", "buffer of scales"].into_iter().zip(lengths).zip(job.buffer_lengths());
+    match buffers.find(|&((_, actual), expected)| actual != expected) {
+        Some(((name, actual), expected)) => {
+            Err(Error::new(format_args!("the {name} has {actual} bytes, but must have {expected}")))
+        }
+        None => Ok(()),
+    }
+}

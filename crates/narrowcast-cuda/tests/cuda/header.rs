@@ -1,0 +1,166 @@
+//! The header's types against the Rust ones, member by member, in the order of members.cu.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use narrowcast::*;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::tools::{CRATE, compiler, sanitizer, succeed};
+
+/// The results, each with the expression that gave it.
+type Results = Vec<(u64, Element, &'static str)>;
+
+macro_rules! put {
+    ($results:ident, $type:ty: $($value:expr),*) => {
+        $results.extend([$(($value as u64, <$type>::ELEMENT, stringify!($value))),*])
+    };
+}
+
+macro_rules! conversions_and_limits {
+    ($results:ident, $type:ty, $a:ident, $b:ident) => {
+        for i in 0..14 {
+            let cast = Cast::new().rounding(Rounding::ALL[i / 2].with_seed(77)).overflow(Overflow::ALL[i % 2]).at($b);
+            put!($results, $type:
+                cast.apply::<_, $type>(f32::from_bits($a as u32)).to_bits(),
+                cast.apply::<_, $type>(f64::from_bits($a)).to_bits(),
+                cast.apply::<_, $type>($b as i32).to_bits(),
+                cast.apply::<_, $type>($b as u32).to_bits(),
+                cast.apply::<_, $type>($b as i64).to_bits(),
+                cast.apply::<_, $type>($b).to_bits(),
+                cast.apply::<_, $type>(BF16::from_bits(($a >> 16) as u16)).to_bits()
+            );
+        }
+        for (name, code) in <$type>::ELEMENT.limit_codes().named() {
+            $results.extend(code.map(|code| (code, <$type>::ELEMENT, name)));
+        }
+    };
+}
+
+/// One function for all the types would take minutes to compile.
+#[inline(never)]
+fn apart(work: impl FnOnce()) {
+    work();
+}
+
+fn expected(a: u64, b: u64) -> Results {
+    let mut results = Results::new();
+    macro_rules! floats {
+        ($($type:ident)*) => {$(apart(|| {
+            conversions_and_limits!(results, $type, a, b);
+            let (x, y, one) = ($type::from_bits(a as _), $type::from_bits(b as _), $type::ONE);
+            let z = ((x + y) * x - y) / x;
+            put!(results, $type:
+                $type::from_f64(f64::from_bits(a)).to_bits(), x.to_f32().to_bits(), x.to_f64().to_bits(),
+                x.to_i32(), x.to_bool(), x.is_sign_negative(), x.exponent_biased(), x.exponent(), x.mantissa(),
+                x.is_sign_negative(), x.is_nan(), x.is_infinite(), x.is_finite(), x.is_normal(),
+                (x + y).to_bits(), (x - y).to_bits(), (x * y).to_bits(), (x / y).to_bits(), x.sqrt().to_bits(),
+                (-x).to_bits(), x.abs().to_bits(), x.copysign(y).to_bits(),
+                x == y, x != y, x < y, x <= y, x > y, x >= y,
+                z.to_bits(), (z + one + one).to_bits(), (z + one + one).to_bits(), (z + one + one - one - one).to_bits()
+            );
+        });)*};
+    }
+    macro_rules! integers {
+        ($($type:ty),*) => {$(apart(|| {
+            conversions_and_limits!(results, $type, a, b);
+            let (x, y) = (<$type>::wrapping_from_i32(a as i32), <$type>::wrapping_from_u32(b as u32));
+            put!(results, $type:
+                <$type>::BITS, <$type>::SIGNED, <$type>::MASK, x.to_bits(), y.get(),
+                <$type>::wrapping_from_f64(f64::from_bits(a)).to_bits(),
+                x == y, x != y, x < y, x <= y, x > y, x >= y
+            );
+        });)*};
+    }
+    floats!(F16 BF16 TF32 F8E3M4 F8E4M3 F8E4M3B11FNUZ F8E4M3FN F8E4M3FNUZ F8E5M2 F8E5M2FNUZ F8E5M3FNU
+        F8E8M0FNU F6E2M3FN F6E3M2FN F4E2M1FN);
+    integers!(Int<1>, Int<4>, Int<8>, UInt<1>, UInt<3>, UInt<8>);
+    put!(results, F16: a as u16);
+    results
+}
+
+/// Mostly floats near the formats' ranges, whose low bits are often zero, so that there are ties.
+fn inputs(rng: &mut SmallRng) -> [u64; 2] {
+    let mut sparse = || rng.random::<u64>() >> rng.random_range(0..64) << rng.random_range(0..64);
+    let (double, single, integer) = (sparse(), sparse() >> 32, sparse());
+    let special = [0.0, f64::INFINITY, f64::NAN, 5e-324][rng.random_range(0..4)];
+    let wide = 2_f64.powi(rng.random_range(-30..20)).to_bits() | double & !f64::INFINITY.to_bits();
+    let narrow = u64::from(2_f32.powi(rng.random_range(-30..20)).to_bits()) | single & 0x807F_FFFF;
+    let a = [
+        wide,
+        wide ^ 1,
+        narrow,
+        narrow ^ 1,
+        special.to_bits(),
+        (special as f32).to_bits().into(),
+        rng.random(),
+        rng.random(),
+    ];
+    [
+        a[rng.random_range(0..a.len())],
+        [integer, integer.wrapping_neg(), integer % 600, rng.random()][rng.random_range(0..4)],
+    ]
+}
+
+#[test]
+fn every_member_equals_rusts() {
+    let Some(_) = sanitizer() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let [program, file] = ["members", "inputs"].map(|name| folder.path().join(name));
+    succeed(
+        compiler()
+            .args(["-x", "c++", &format!("{CRATE}/tests/cuda/members.cu"), "-o"])
+            .arg(&program),
+    );
+
+    let rng = &mut SmallRng::seed_from_u64(1);
+    let inputs: Vec<_> = (0..5000).map(|_| inputs(rng)).collect();
+    fs::write(
+        &file,
+        inputs.iter().flatten().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
+    )
+    .unwrap();
+    let output = succeed(
+        Command::new(program)
+            .stdin(File::open(file).unwrap())
+            .env("ASAN_OPTIONS", "detect_leaks=0"),
+    );
+    let mut actual = output.stdout.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+    for [a, b] in inputs {
+        for (value, element, what) in expected(a, b) {
+            assert_eq!(
+                actual.next(),
+                Some(value),
+                "{what} of {element}, with a = {a:#x} and b = {b:#x}"
+            );
+        }
+    }
+    assert_eq!(actual.next(), None);
+}
+
+#[test]
+fn a_limit_that_a_type_lacks_does_not_compile() {
+    let Some(_) = sanitizer() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("limit.cpp");
+    for (limit, message) in [
+        ("numeric<float8_e4m3fn>::infinity", "has no infinity"),
+        ("numeric<float8_e4m3fn>::signaling_NaN", "has no signalling NaN"),
+        ("numeric<float4_e2m1fn>::quiet_NaN", "has no NaN"),
+        ("numeric<float8_e8m0fnu>::zero", "has no zero"),
+        ("numeric<integer_subbyte<1>>::one", "has no one"),
+        ("numeric<integer_subbyte<4>>::infinity", "is not a member"),
+    ] {
+        fs::write(
+            &file,
+            format!(
+                "#include <narrowcast.cuh>\nusing namespace narrowcast;\nauto x = {limit}();\n"
+            ),
+        )
+        .unwrap();
+        let output =
+            compiler().arg("-fsyntax-only").arg(&file).env("LC_ALL", "C").output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{limit}: {output:?}");
+    }
+}

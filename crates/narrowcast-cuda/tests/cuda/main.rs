@@ -1,0 +1,8 @@
+//! Tests that need no GPU. Each says so on stderr if it lacks a tool and is skipped.
+
+mod header;
+#[cfg(all(feature = "check", target_os = "linux"))]
+mod host;
+mod nvrtc;
+mod refusals;
+mod tools;

@@ -1,0 +1,106 @@
+//! Compiles for real GPUs.
+
+use std::fs;
+use std::process::Command;
+
+use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
+use narrowcast::*;
+use narrowcast_cuda::Job;
+use rayon::prelude::*;
+
+use crate::tools::{CRATE, has, succeed};
+
+const WIDE: [Element; 3] = [Element::F32, Element::BF16, Element::F16];
+
+fn has_nvrtc() -> bool {
+    let outcome = Job::largest_magnitude(Element::F32, 1).unwrap().compile("sm_80");
+    has("NVRTC", !outcome.is_err_and(|error| error.to_string().contains("was not found")))
+}
+
+/// The kernels for the `turn`th of three architectures. Each takes about a second, so they share
+/// out the formats and schemes, and the modes, rules and wide types take turns.
+fn jobs(turn: usize) -> Vec<Job> {
+    use Element as E;
+    let convert = |from, to, cast| {
+        Job::convert(&Converter::between(from, to, cast).packed_source(true).packed_target(true), 1)
+    };
+    let instructions: [&[E]; 3] =
+        [&[E::F16, E::BF16], &[E::F8E4M3FN, E::F8E5M2], &[E::F6E2M3FN, E::F6E3M2FN, E::F4E2M1FN]];
+    let mut jobs: Vec<_> =
+        instructions[turn].iter().map(|&to| convert(E::F32, to, Cast::new())).collect();
+    jobs.push(Job::largest_magnitude(WIDE[turn], 1));
+
+    let elements = TypeNames::ALL.iter().filter_map(TypeNames::element);
+    let floats = elements
+        .filter(|element| element.format().is_some_and(|format| format.mantissa_bits() < 23));
+    for (i, element) in floats.chain([I4::ELEMENT]).enumerate().skip(turn).step_by(3) {
+        let cast = Cast::new().rounding(Rounding::ALL[i % 7]).overflow(Overflow::ALL[i % 2]);
+        jobs.extend([
+            convert(WIDE[i / 3 % 3], element, cast),
+            convert(element, WIDE[i / 3 % 3], Cast::new()),
+        ]);
+    }
+    let schemes = Scheme::ALL.iter().filter(|scheme| scheme.scale().bytes() == 1);
+    for (i, &scheme) in schemes.enumerate().skip(turn).step_by(3) {
+        let (rules, wide, length) =
+            (scheme.scale_rules(), WIDE[i / 2 % 3], [32, 32, 32, 33][i % 4]);
+        let quantizer =
+            Quantizer::new(scheme).largest_magnitude(1.0).scale_rule(rules[i % rules.len()]);
+        let tensor_scale = quantizer.settings().unwrap().tensor_scale;
+        jobs.extend([
+            Job::quantize(&quantizer.rounding(Rounding::ALL[i]), wide, length, length),
+            Job::dequantize(scheme.layout(length, length).unwrap(), tensor_scale, wide),
+        ]);
+    }
+    jobs.into_iter().map(Result::unwrap).collect()
+}
+
+#[test]
+fn the_kernels_compile_to_cubins() {
+    if !has_nvrtc() {
+        return;
+    }
+    for (turn, architecture) in ["sm_80", "sm_90", "sm_100a"].into_iter().enumerate() {
+        jobs(turn).par_iter().for_each(|job| {
+            let cubins =
+                job.compile(architecture).unwrap_or_else(|error| panic!("{job:?}\n{error}"));
+            assert!(!cubins.is_empty() && cubins.iter().all(|cubin| cubin.starts_with(b"\x7FELF")));
+        });
+    }
+    let error = jobs(0)[0].compile("sm_1").unwrap_err().to_string();
+    assert!(error.contains("sm_1") && error.contains("gpu-architecture"), "{error}");
+}
+
+#[test]
+fn nvrtc_accepts_every_member_of_the_header() {
+    if has_nvrtc() {
+        let source = fs::read_to_string(format!("{CRATE}/tests/cuda/members.cu")).unwrap();
+        let include_paths = vec![format!("{CRATE}/include")];
+        let options = ["--std=c++17", "--device-debug"].map(String::from).into();
+        let ptx = compile_ptx_with_opts(
+            source,
+            CompileOptions { include_paths, options, ..Default::default() },
+        );
+        assert!(ptx.unwrap().to_src().contains(".entry kernel"));
+    }
+}
+
+#[test]
+fn nvcc_accepts_the_example_in_the_docs() {
+    if !has("nvcc", Command::new("nvcc").arg("--version").output().is_ok()) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let source = format!("{CRATE}/examples/own_kernel.cu");
+    let options = [
+        "-std=c++17",
+        "-arch=sm_90",
+        "-Werror=all-warnings",
+        "-c",
+        &source,
+        "-I",
+        &format!("{CRATE}/include"),
+    ];
+    succeed(Command::new("nvcc").current_dir(&folder).args(options));
+    assert!(folder.path().join("own_kernel.o").exists());
+}
