@@ -55,7 +55,8 @@ class Cast:
         if self.data == "random bits":
             dtype = nc.cast(values[:1], self.source).dtype
             noise: Array = np.random.default_rng(1).integers(0, 256, count * dtype.itemsize, "u1")
-            return noise.view(dtype)
+            noise = noise.view(dtype)
+            return noise
         if self.source.endswith("fnu") or self.target.endswith("fnu"):
             values = abs(values)
         if self.data != "normal":

@@ -24,7 +24,7 @@ _NUMKONG = {
     "float8_e5m2": "e5m2",
     "float6_e2m3fn": "e2m3",
     "float6_e3m2fn": "e3m2",
-    "int8": "i8",
+    "int8": "int8",
 }
 _GGML_CASTS = {
     ("float32", "float16"): "ggml_cpu_fp32_to_fp16",

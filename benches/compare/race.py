@@ -118,5 +118,10 @@ def buffer(role: str, size: int) -> Array:
 
 @functools.cache
 def normal() -> Array:
-    """N(0, 1), without the few values beyond the largest magnitude that quantizers are given."""
-    return np.random.default_rng(0).standard_normal(LARGE, np.float32).clip(-6, 6)
+    """N(0, 1), within the largest magnitude that quantizers are given.
+
+    It has no zeros, which libraries turn into different e8m0 codes.
+    """
+    values: Array = np.random.default_rng(0).standard_normal(LARGE, np.float32).clip(-6, 6)
+    values[values == 0] = 1
+    return values

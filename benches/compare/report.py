@@ -51,7 +51,7 @@ def _against_peer(row: Row, count: int, threads: int = 1) -> str:
 
 
 def cells(row: Row) -> dict[str, str]:
-    wrong = f" (wrong: {', '.join(sorted(row.wrong))})" if row.wrong else ""
+    wrong = f" (other results: {', '.join(sorted(row.wrong))})" if row.wrong else ""
     return {
         "Job": row.name + wrong,
         "16 Ki": _rate(row.rate(SMALL)),
