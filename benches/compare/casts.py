@@ -54,9 +54,9 @@ class Cast:
         values = normal()[:count]
         if self.data == "random bits":
             dtype = nc.cast(values[:1], self.source).dtype
-            noise: Array = np.random.default_rng(1).integers(0, 256, count * dtype.itemsize, "u1")
-            noise = noise.view(dtype)
-            return noise
+            noise = np.random.default_rng(1).bytes(count * dtype.itemsize)
+            random: Array = np.frombuffer(noise, dtype).copy()
+            return random
         if self.source.endswith("fnu") or self.target.endswith("fnu"):
             values = abs(values)
         if self.data != "normal":
