@@ -97,9 +97,10 @@ def limits(count: int, source: Array, target: Array) -> list[Contender]:
         return []
 
     def best(threads: int) -> Contender:
-        ways = [f"{a} {b}" for a in ("plain", "streaming") for b in ("plain", "prefetching")]
+        fetches = ("plain", "prefetching", "two-streams")
+        ways = [f"{stores} {fetch}" for stores in ("plain", "streaming") for fetch in fetches]
         loops = [Native(f"limit {threads} {way}", count, source, target) for way in ways]
-        trials = [Contender(LIMIT, loop, None, threads) for loop in loops] * 3
+        trials = [Contender(LIMIT, loop, None, threads) for loop in loops] * 2
         return min(trials, key=lambda contender: contender.time(1))
 
     return [best(1), best(2)]

@@ -26,14 +26,16 @@ fn contender(words: &[&str]) -> Option<Contender> {
     match *words {
         ["limit", threads, stores, fetches] => {
             let (threads, streaming) = (threads.parse::<usize>().ok()?, stores == "streaming");
-            let prefetching = fetches == "prefetching";
+            let fetch = match fetches {
+                "prefetching" => limit::Fetch::InOrder,
+                "two-streams" => limit::Fetch::TwoStreams,
+                _ => limit::Fetch::Never,
+            };
             Some(Box::new(move |Work { source, target, .. }| match threads {
-                1 => limit::copy(source, target, streaming, prefetching),
+                1 => limit::copy(source, target, streaming, fetch),
                 _ => (source.par_chunks(source.len() / threads))
                     .zip(target.par_chunks_mut(target.len() / threads))
-                    .for_each(|(source, target)| {
-                        limit::copy(source, target, streaming, prefetching)
-                    }),
+                    .for_each(|(source, target)| limit::copy(source, target, streaming, fetch)),
             }))
         }
         ["loop", library, from, to] => loops::each(library, from, to),

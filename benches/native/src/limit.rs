@@ -4,12 +4,21 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x32};
 
+/// How the loop asks for its source ahead of time.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fetch {
+    Never,
+    InOrder,
+    /// The two halves of the next window, by turns.
+    TwoStreams,
+}
+
 /// Reads all of `source` and writes all of `target`, which starts at a cache line.
-pub(crate) fn copy(source: &[u8], target: &mut [u8], streaming: bool, prefetching: bool) {
+pub(crate) fn copy(source: &[u8], target: &mut [u8], streaming: bool, fetch: Fetch) {
     macro_rules! shapes {
         ($(($read:literal, $write:literal)),*) => {$(
             if source.len() * $write == target.len() * $read {
-                return dispatch!(Level::new(), simd => run::<_, $read, $write>(simd, source, target, streaming, prefetching));
+                return dispatch!(Level::new(), simd => run::<_, $read, $write>(simd, source, target, streaming, fetch));
             }
         )*};
     }
@@ -24,14 +33,20 @@ fn run<S: Simd, const READ: usize, const WRITE: usize>(
     source: &[u8],
     target: &mut [u8],
     streaming: bool,
-    prefetching: bool,
+    fetch: Fetch,
 ) {
     for (source, target) in source.chunks_exact(32 * READ).zip(target.chunks_exact_mut(32 * WRITE))
     {
         let mut folded = u8x32::splat(simd, 0);
         for (i, vector) in source.chunks_exact(32).enumerate() {
-            if prefetching && i % 2 == 0 {
-                hardware::prefetch(vector.as_ptr().wrapping_add(2048));
+            const HALF: usize = 16 << 10;
+            let (address, offset) = (vector.as_ptr(), vector.as_ptr().addr() % (2 * HALF));
+            match fetch {
+                Fetch::InOrder if i % 2 == 0 => hardware::prefetch(address.wrapping_add(2048)),
+                Fetch::TwoStreams if i % 2 == 0 => hardware::prefetch_to_l2(
+                    address.wrapping_add(2 * HALF - offset / 2 + offset / 64 % 2 * HALF),
+                ),
+                _ => {}
             }
             folded ^= u8x32::from_slice(simd, vector);
         }
@@ -52,6 +67,12 @@ mod hardware {
     pub(super) fn prefetch(address: *const u8) {
         // SAFETY: a prefetch never faults.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_to_l2(address: *const u8) {
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
     }
 
     #[inline(always)]
@@ -77,6 +98,8 @@ mod hardware {
 #[cfg(not(target_arch = "x86_64"))]
 mod hardware {
     pub(super) fn prefetch(_: *const u8) {}
+
+    pub(super) fn prefetch_to_l2(_: *const u8) {}
 
     pub(super) fn stream(_: impl fearless_simd::Simd, _: [u8; 32], _: &mut [u8]) -> bool {
         false

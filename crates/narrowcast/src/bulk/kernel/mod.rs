@@ -147,8 +147,14 @@ impl Run<'_> {
         let mut targets = target[..count / len * written].chunks_exact_mut(written);
         let mut done = 0;
         if !D::DIVIDES {
+            // Other loops are not bound by reading, and a short source is likely in the cache.
+            let from_memory = D::BITS >= 32 && E::BITS >= 8 && count >= 1 << 17;
             for (source, target) in sources.zip(targets) {
-                isa::prefetch(source, E::PREFETCH_DISTANCE);
+                if from_memory {
+                    isa::read_ahead(source);
+                } else {
+                    isa::prefetch(source, E::PREFETCH_DISTANCE);
+                }
                 let values = decoder.decode(simd, source, done);
                 if !(decoder.serves(simd, source, done) && encoder.serves(simd, values)) {
                     break;

@@ -114,7 +114,7 @@ impl Anchored {
             && self.smallest_normal <= power_of_two(0)
     }
 
-    /// Like [`Grid::round`], for few mantissa bits, and shorter in any mode but ties-to-even.
+    /// Like [`Grid::round`], for few mantissa bits, in any mode but ties-to-even.
     ///
     /// A magnitude, counted in steps from the start of its binade, is an integer with
     /// [`noise::BITS`] bits of fraction. It goes up if that fraction exceeds the mode's threshold.
@@ -138,9 +138,7 @@ impl Anchored {
         let sticky = each!(i => steps[i].max(magnitudes[i].min(1)));
         let shortfalls = match mode {
             Rounding::Stochastic { .. } => each!(i => noise.next() - steps[i]),
-            Rounding::TiesToEven => {
-                each!(i => splat(simd, NEVER / 2 + 1) - (steps[i] >> noise::BITS & 1) - steps[i])
-            }
+            Rounding::TiesToEven => unreachable!("`nearest_bytes` serves this mode"),
             Rounding::TiesToAway => each!(i => splat(simd, NEVER / 2) - steps[i]),
             Rounding::TowardZero => each!(i => splat(simd, NEVER) - steps[i]),
             Rounding::TowardPositive => each!(i => (values[i] >> 31 & NEVER) - sticky[i]),
@@ -216,6 +214,25 @@ impl Grid for Anchored {
             }),
         };
         each!(i => sums[i] & F32_MANTISSA)
+    }
+}
+
+/// An [`Anchored`] float of 16 bits. Like a [`Prefix`], it takes values in range with their signs,
+/// and gives whole codes, sign-extended.
+#[derive(Clone, Copy)]
+pub(super) struct Signed16(pub Anchored);
+
+impl Grid for Signed16 {
+    #[inline(always)]
+    fn round<S: Simd>(
+        self,
+        values: Block<S>,
+        _: Block<S>,
+        mode: Rounding,
+        noise: &mut Noise<S>,
+    ) -> Block<S> {
+        let on_grid = self.0.round(values, each!(i => values[i] & F32_MAGNITUDE), mode, noise);
+        each!(i => on_grid[i] | values[i] >> 31 << 15)
     }
 }
 

@@ -13,7 +13,7 @@ use scaled::{Divided, Multiplied, Units, Unscaled};
 use write::*;
 
 use super::minifloat::Table;
-use super::round::Prefix;
+use super::round::{Anchored, Prefix, Signed16};
 use super::select::{GridKind, Source, Target};
 use super::widen::Unchanged;
 use super::width::{Bits16, Bits32};
@@ -74,7 +74,7 @@ impl Express {
             (Target::Narrow(GridKind::TF32, _), _) => Writer::TF32(Range::new(to, false)),
             (Target::Narrow(GridKind::BF16, _), _) => Writer::BF16(Range::new(to, false)),
             (Target::Narrow(GridKind::E8M0, _), _) if nearest => Writer::E8M0,
-            (_, Kind::Float(Format::F16)) if nearest => Writer::F16(Range::new(to, false)),
+            (_, Kind::Float(Format::F16)) => Writer::F16(Range::new(to, false)),
             (Target::Narrow(GridKind::Anchored(grid), finish), Kind::Float(format))
                 // A byte must hold a magnitude past the largest.
                 if format.bits() <= 8 && format.largest_magnitude() < 0xFF && (nearest || grid.has_fixed_point()) =>
@@ -144,11 +144,15 @@ impl Express {
                 self.write_16_bits(run, decoder)
             }
             (Writer::BF16(range), mode) if ANY_MODE => {
-                run.express(decoder, &Prefixes::<_, Bits16, _>::new(range, Prefix::<16, 0>, mode))
+                run.express(decoder, &WholeCodes::<_, Bits16, _>::new(range, Prefix::<16, 0>, mode))
+            }
+            (Writer::F16(range), mode) if ANY_MODE => {
+                const GRID: Signed16 = Signed16(Anchored::of(Format::F16));
+                run.express(decoder, &WholeCodes::<_, Bits16, _>::new(range, GRID, mode))
             }
             (Writer::TF32(range), Rounding::TiesToEven) if ANY_MODE => run.express(
                 decoder,
-                &Prefixes::<_, Bits32, _>::new(range, Prefix::<13, 13>, TiesToEven::<false>),
+                &WholeCodes::<_, Bits32, _>::new(range, Prefix::<13, 13>, TiesToEven::<false>),
             ),
             (Writer::E8M0, _) => run.express(decoder, &Exponents),
             _ => self.narrow::<D, ANY_MODE, true>(run, decoder, to_bits),
@@ -220,9 +224,11 @@ impl Express {
         match (self.writer, run.pass.cast.rounding) {
             (Writer::BF16(range), Rounding::TiesToEven) => run.express(
                 decoder,
-                &Prefixes::<_, Bits16, _>::new(range, Prefix::<16, 0>, TiesToEven::<false>),
+                &WholeCodes::<_, Bits16, _>::new(range, Prefix::<16, 0>, TiesToEven::<false>),
             ),
-            (Writer::F16(range), _) => run.express(decoder, &NativeHalves(range)),
+            (Writer::F16(range), Rounding::TiesToEven) => {
+                run.express(decoder, &NativeHalves(range))
+            }
             _ => 0,
         }
     }

@@ -202,22 +202,22 @@ impl<const BITS: usize> Encode for Integers<BITS> {
     }
 }
 
-/// bf16 or tf32: a [`Prefix`] of an `f32`, whose sign needs no work.
+/// f16, bf16 or tf32, on a grid that rounds values with their signs.
 #[derive(Clone, Copy)]
-pub(super) struct Prefixes<G, W, M> {
+pub(super) struct WholeCodes<G, W, M> {
     range: Range,
     grid: G,
     mode: M,
     width: PhantomData<W>,
 }
 
-impl<G, W, M> Prefixes<G, W, M> {
+impl<G, W, M> WholeCodes<G, W, M> {
     pub(super) fn new(range: Range, grid: G, mode: M) -> Self {
         Self { range, grid, mode, width: PhantomData }
     }
 }
 
-impl<G: Grid, W: Width, M: Mode> Encode for Prefixes<G, W, M> {
+impl<G: Grid, W: Width, M: Mode> Encode for WholeCodes<G, W, M> {
     const BITS: usize = 8 * W::BYTES;
 
     #[inline(always)]

@@ -18,6 +18,28 @@ pub(in crate::bulk) fn prefetch(current: &[u8], distance: usize) {
     let _ = (current, distance);
 }
 
+/// For a loop that reads on from `current`: asks for as many bytes, from further on.
+///
+/// Memory serves two distant streams faster than one. So while the loop reads one window in order,
+/// this fetches the next window's two halves by turns.
+#[inline(always)]
+pub(in crate::bulk) fn read_ahead(current: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        const HALF: usize = 16 << 10;
+        const WINDOW: usize = 2 * HALF;
+        let offset = current.as_ptr().addr() % WINDOW;
+        let first = current.as_ptr().wrapping_add(WINDOW - offset / 2);
+        for line in 0..current.len().div_ceil(64) {
+            let half = if current.len() > 64 { line % 2 } else { offset / 64 % 2 };
+            let address = first.wrapping_add(half * HALF + line / 2 * 64);
+            // SAFETY: as in `prefetch`.
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) };
+        }
+    }
+    let _ = current;
+}
+
 /// Stores whole vectors into one buffer, around the cache if asked to and able to.
 pub(in crate::bulk::kernel) struct Writer {
     /// The buffer's alignment, up to 32, or 0 if the stores go through the cache.

@@ -16,7 +16,7 @@ mod memory;
 pub(in crate::bulk) use bits::{pack_bits, unpack_bits};
 pub(super) use half::{decode_f16, encode_f16, has_f16};
 pub(super) use memory::Writer;
-pub(in crate::bulk) use memory::{fence, prefetch};
+pub(in crate::bulk) use memory::{fence, prefetch, read_ahead};
 
 /// Evaluates to the value of `$body` if `$simd` is AVX2, and otherwise to that of `$portable`.
 /// The operands are `__m256i` inside `$body`, which is unsafe only in needing AVX2.
