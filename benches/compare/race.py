@@ -100,7 +100,7 @@ def limits(count: int, source: Array, target: Array) -> list[Contender]:
         fetches = ("plain", "prefetching", "two-streams")
         ways = [f"{stores} {fetch}" for stores in ("plain", "streaming") for fetch in fetches]
         loops = [Native(f"limit {threads} {way}", count, source, target) for way in ways]
-        trials = [Contender(LIMIT, loop, None, threads) for loop in loops] * 2
+        trials = [Contender(LIMIT, loop, None, threads) for loop in loops] * 3
         return min(trials, key=lambda contender: contender.time(1))
 
     return [best(1), best(2)]

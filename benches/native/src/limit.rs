@@ -18,11 +18,16 @@ pub(crate) fn copy(source: &[u8], target: &mut [u8], streaming: bool, fetch: Fet
     macro_rules! shapes {
         ($(($read:literal, $write:literal)),*) => {$(
             if source.len() * $write == target.len() * $read {
-                return dispatch!(Level::new(), simd => run::<_, $read, $write>(simd, source, target, streaming, fetch));
+                // Each way gets a loop of its own, without a branch.
+                return dispatch!(Level::new(), simd => match fetch {
+                    Fetch::Never => run::<_, $read, $write>(simd, source, target, streaming, Fetch::Never),
+                    Fetch::InOrder => run::<_, $read, $write>(simd, source, target, streaming, Fetch::InOrder),
+                    Fetch::TwoStreams => run::<_, $read, $write>(simd, source, target, streaming, Fetch::TwoStreams),
+                });
             }
         )*};
     }
-    shapes!((2, 2), (4, 2), (2, 4), (8, 2), (2, 8), (16, 2), (2, 16), (32, 6), (6, 32));
+    shapes!((4, 4), (4, 2), (2, 4), (8, 2), (2, 8), (16, 2), (2, 16), (32, 6), (6, 32));
     panic!("no trivial loop for {} bytes in and {} out", source.len(), target.len());
 }
 
@@ -35,17 +40,19 @@ fn run<S: Simd, const READ: usize, const WRITE: usize>(
     streaming: bool,
     fetch: Fetch,
 ) {
+    const HALF: usize = 16 << 10;
     for (source, target) in source.chunks_exact(32 * READ).zip(target.chunks_exact_mut(32 * WRITE))
     {
         let mut folded = u8x32::splat(simd, 0);
         for (i, vector) in source.chunks_exact(32).enumerate() {
-            const HALF: usize = 16 << 10;
             let (address, offset) = (vector.as_ptr(), vector.as_ptr().addr() % (2 * HALF));
             match fetch {
                 Fetch::InOrder if i % 2 == 0 => hardware::prefetch(address.wrapping_add(2048)),
-                Fetch::TwoStreams if i % 2 == 0 => hardware::prefetch_to_l2(
-                    address.wrapping_add(2 * HALF - offset / 2 + offset / 64 % 2 * HALF),
-                ),
+                Fetch::TwoStreams if i % 4 == 0 => {
+                    let ahead = address.wrapping_add(2 * HALF - offset / 2);
+                    hardware::prefetch_to_l2(ahead);
+                    hardware::prefetch_to_l2(ahead.wrapping_add(HALF));
+                }
                 _ => {}
             }
             folded ^= u8x32::from_slice(simd, vector);

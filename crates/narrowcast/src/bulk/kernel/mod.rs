@@ -147,8 +147,8 @@ impl Run<'_> {
         let mut targets = target[..count / len * written].chunks_exact_mut(written);
         let mut done = 0;
         if !D::DIVIDES {
-            // Other loops are not bound by reading, and a short source is likely in the cache.
-            let from_memory = D::BITS >= 32 && E::BITS >= 8 && count >= 1 << 17;
+            // A narrower source is not bound by reading, and a short one is likely in the cache.
+            let from_memory = D::BITS >= 32 && count >= 1 << 17;
             for (source, target) in sources.zip(targets) {
                 if from_memory {
                     isa::read_ahead(source);
@@ -163,13 +163,11 @@ impl Run<'_> {
                 done += len;
             }
         } else if let Some(last) = targets.next_back() {
-            // Choosing the steps brought this tile into the cache, so the next one is fetched.
-            const NEXT_TILE: usize = Tile::BYTES * size_of::<f32>();
-            isa::prefetch(&source[..read], NEXT_TILE);
+            isa::read_ahead(&source[..read]);
             let mut values = decoder.decode(simd, &source[..read], 0);
             for (source, target) in source[read..].chunks_exact(read).zip(targets) {
                 done += len;
-                isa::prefetch(source, NEXT_TILE);
+                isa::read_ahead(source);
                 let next = decoder.decode(simd, source, done);
                 encoder.encode(simd, values, &mut state, target);
                 values = next;
