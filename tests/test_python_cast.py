@@ -134,7 +134,7 @@ def test_custom_formats_and_tf32():
         7,
         None,
     )
-    assert nc.unpack(nc.pack(codes, e2m2), e2m2, 2).tolist() == codes.tolist()
+    assert nc.unpack(nc.pack(codes, source=e2m2), e2m2, 2).tolist() == codes.tolist()
     assert nc.cast([0.3], nc.Format(4, 3, 7, "nan-all-ones")).dtype == ml_dtypes.float8_e4m3fn
     assert_same(nc.cast([np.pi], "tf32"), np.float32([3.140625]))
     with pytest.raises(ValueError, match="not a code"):
@@ -161,7 +161,7 @@ def test_packing_keeps_every_code_of_a_custom_format(bits):
     random = np.random.default_rng(bits).integers(0, 1 << bits, 4000)
     codes = random.astype(np.min_scalar_type((1 << bits) - 1))
     stream = sum(int(code) << (bits * index) for index, code in enumerate(codes))
-    packed = nc.pack(codes, custom)
+    packed = nc.pack(codes, source=custom)
     assert packed.tobytes() == stream.to_bytes(500 * bits, "little")
     np.testing.assert_array_equal(nc.unpack(packed, custom, 4000), codes, strict=True)
 

@@ -73,12 +73,13 @@ def test_everything_pickles():
 
 @pytest.mark.parametrize("verb", ["cast", "inspect"])
 def test_ctrl_c_stops_the_installed_command(command, tmp_path, verb):
-    source, size = tmp_path / "in.safetensors", 1 << 38
+    source, size = tmp_path / "in.safetensors", 1 << 35
     header = json.dumps({"x": {"dtype": "F64", "shape": [size // 8], "data_offsets": [0, size]}})
     with source.open("wb") as file:
         file.write(len(header).to_bytes(8, "little") + header.encode())
         file.truncate(8 + len(header) + size)
     rest = [tmp_path / "out.safetensors", "--to", "fp4"] if verb == "cast" else ["--stats"]
+    rest += ["--threads", "1"]
     with subprocess.Popen([command.path, verb, source, *rest], stderr=subprocess.PIPE) as process:
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(2)

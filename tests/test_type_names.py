@@ -62,7 +62,7 @@ def test_data_type_members():
     scalable = nc.DataType.int(4, 1).with_scalable_vscale_factor(4).with_bits(8)
     assert scalable == nc.DataType.from_dlpack(0, 8, -4) == nc.DataType.scalable(0, 8, 4)
     assert nc.DataType.uint(1, 1).packed_bytes(9) == 2
-    posit = nc.DataType("custom[posit]32", {"posit": 131})
+    posit = nc.DataType("custom[posit]32", registry={"posit": 131})
     assert (str(posit), posit.format({"posit": 131})) == ("custom[131]32", "custom[posit]32")
     for code in nc.TypeCode:
         if code.name.startswith("FLOAT") and code.name != "FLOAT":

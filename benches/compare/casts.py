@@ -47,7 +47,7 @@ class Cast:
 
     def _stored(self, codes: Array, name: str) -> Array:
         packs = self.packed and name in SUB_BYTE
-        stored: Array = nc.pack(codes, name) if packs else codes.view(np.uint8)
+        stored: Array = nc.pack(codes, source=name) if packs else codes.view(np.uint8)
         return stored
 
     def _codes(self, count: int) -> Array:

@@ -153,12 +153,12 @@ def _as_raw_bits(element: Element) -> Element:
     return element_of(Format(2, element.bits - 2, 1, "none", signed=False))
 
 
-def pack(x: Any, dtype: TypeLike = None) -> Any:
+def pack(x: Any, *, source: TypeLike = None) -> Any:
     """Packs the elements of `x` end to end, in C order, lowest bits first, into a uint8 vector.
 
-    `dtype` says that `x` holds unsigned codes of that type.
+    `source` says that `x` holds unsigned codes of that type.
     """
-    array, element = numbers(as_array(x), dtype)
+    array, element = numbers(as_array(x), source)
     result = Result(None, (element.packed_bytes(array.size),), _BYTES)
     raw = _as_raw_bits(element)
     Converter(raw, raw, _NEAREST, (False, True)).run(array, result.array, array.size, None)

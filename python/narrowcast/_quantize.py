@@ -16,9 +16,9 @@ _FLOAT32 = element_of("float32")
 _DIRECT = (_FLOAT32, element_of("bfloat16"), element_of("float16"))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Quantized:
-    """An array in a block format, as `quantize` returns it.
+    """An array in a block format, as `quantize` returns it. Its constructor is internal.
 
     Attributes:
         scheme: The scheme's name.
@@ -119,4 +119,4 @@ def quantize(
     tensor_scale = native.quantize(
         (array, element), _row_length(array.shape), (packed, scales), options, threads
     )
-    return Quantized(scheme, array.shape, group_size, tensor_scale, packed, scales, is_tensor(x))
+    return Quantized(scheme=scheme, shape=array.shape, group_size=group_size, tensor_scale=tensor_scale, _packed=packed, _scales=scales, _from_tensor=is_tensor(x))

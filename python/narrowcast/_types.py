@@ -3,7 +3,7 @@
 import enum
 import functools
 import sys
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias
 
 import ml_dtypes
@@ -31,6 +31,7 @@ class Format:
     mantissa_bits: int
     bias: int
     specials: Specials = "ieee"
+    _: KW_ONLY
     signed: bool = True
     has_zero: bool = True
 
@@ -55,7 +56,7 @@ class Format:
         return self._element().decode(code)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Limits:
     """The twelve limits of a type, as in C++. One that the type lacks is None.
 

@@ -157,11 +157,14 @@ impl AddAssign for Accuracy {
     }
 }
 
-/// JSON has no infinity, so `sqnr_db` is null there when it is not finite.
+/// JSON has no infinity, so `sqnr_db` can be the string `inf` or `-inf`.
 impl Serialize for Accuracy {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_struct("Accuracy", 3)?;
-        fields.serialize_field("sqnr_db", &self.sqnr_db())?;
+        match self.sqnr_db() {
+            sqnr if sqnr.is_finite() => fields.serialize_field("sqnr_db", &sqnr)?,
+            infinite => fields.serialize_field("sqnr_db", &infinite.to_string())?,
+        }
         fields.serialize_field("max_error", &self.max_error)?;
         fields.serialize_field("non_finite", &self.non_finite)?;
         fields.end()

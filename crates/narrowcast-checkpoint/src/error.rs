@@ -49,6 +49,9 @@ impl Error {
                     failure.fix("Free some space, or write to another disk.")
                 }
                 io::ErrorKind::NotFound => failure.fix("Check the path."),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                    failure.fix("Check its permissions, or choose another path.")
+                }
                 _ => failure,
             }
         }
@@ -106,6 +109,7 @@ fn abridged(text: &str) -> Cow<'_, str> {
 }
 
 /// Escapes what could steer a terminal, so that a name read from a file is safe to print.
+#[doc(hidden)]
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');

@@ -1,15 +1,23 @@
 //! JSON side files, edited in place so that all else in them stays as it was written.
 
+use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::MAX_HEADER_BYTES;
 use crate::error::{Error, Result};
 use crate::source::{SourceFile, explain_impostor};
+
+const MEND_IT: &str = "Mend the file, or download it again.";
+
+/// A string that borrows from its file unless it has escapes.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 /// The text of a JSON object.
 #[derive(Clone, Debug)]
@@ -27,7 +35,7 @@ impl JsonFile {
         if file.len > MAX_HEADER_BYTES {
             let cause =
                 format!("it has {} bytes, and the limit for JSON is {MAX_HEADER_BYTES}", file.len);
-            return Err(Error::in_file(path, cause));
+            return Err(Error::in_file(path, cause).fix("Check that it is the right file."));
         }
         let bytes = file.open()?.read_vec(0, file.len as usize)?;
         if let Some(error) = explain_impostor(path, &bytes) {
@@ -44,8 +52,15 @@ impl JsonFile {
             text.remove(0);
         }
         let file = Self { path: path.into(), masked: mask_non_finite(&text), text };
-        file.members(0..file.text.len())?;
+        file.each_member(0..file.text.len(), |_, _| {}).map_err(|error| {
+            Error::in_file(path, format_args!("it is not a JSON object: {error}")).fix(MEND_IT)
+        })?;
         Ok(file)
+    }
+
+    /// The file's name in its folder.
+    pub(crate) fn name(&self) -> &Path {
+        self.path.file_name().map_or(&self.path, Path::new)
     }
 
     pub(crate) fn into_text(self) -> String {
@@ -57,40 +72,68 @@ impl JsonFile {
         let Some(span) = self.find(keys) else { return Ok(None) };
         serde_json::from_str(&self.valid()[span]).map_err(|error| {
             Error::in_file(&self.path, format_args!("\"{}\" is malformed: {error}", keys.join(".")))
+                .fix(MEND_IT)
         })
     }
 
-    /// The keys of the object under a chain of keys; none if that is no object.
-    pub(crate) fn keys(&self, keys: &[&str]) -> Vec<String> {
-        let members = self.find(keys).and_then(|span| self.members(span).ok());
-        members.into_iter().flat_map(IndexMap::into_keys).collect()
+    /// Whether there is an object under a chain of keys.
+    pub(crate) fn has_object(&self, keys: &[&str]) -> bool {
+        self.find(keys).is_some_and(|span| self.text[span].starts_with('{'))
+    }
+
+    /// Replaces each string under one of `keys`: at the top, and in the objects there whose keys
+    /// `is_part` accepts.
+    pub(crate) fn replace_strings(
+        &mut self,
+        keys: &[&str],
+        is_part: fn(&str) -> bool,
+        value: &str,
+    ) {
+        let mut spans = Vec::new();
+        let mut collect = |key: &str, span: Range<usize>| {
+            if keys.contains(&key) && self.text[span.clone()].starts_with('"') {
+                spans.push(span);
+            }
+        };
+        let _ = self.each_member(0..self.text.len(), |key, span| match is_part(key) {
+            true => drop(self.each_member(span, &mut collect)),
+            false => collect(key, span),
+        });
+        self.splice(&spans, &format!("\"{value}\""));
     }
 
     /// Replaces a value, or appends it to its object. Does nothing if that object is absent.
     pub(crate) fn set(&mut self, keys: &[&str], value: &impl Serialize) {
         let (key, parents) = keys.split_last().expect("a value has a key");
         let Some(object) = self.find(parents) else { return };
-        let Ok(members) = self.members(object.clone()) else { return };
+        let (mut old, mut last_end) = (None, None);
+        let visit = |name: &str, span: Range<usize>| {
+            last_end = Some(span.end);
+            if name == *key {
+                old = Some(span);
+            }
+        };
+        let Ok(()) = self.each_member(object.clone(), visit) else { return };
         let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         let indented = format!("{newline}{}", "  ".repeat(keys.len()));
         let value =
             serde_json::to_string_pretty(value).expect("keys are strings").replace('\n', &indented);
-        if let Some(old) = members.get(*key) {
-            return self.splice(old.clone(), &value);
+        if let Some(old) = old {
+            return self.splice(&[old], &value);
         }
-        let (end, comma) = match members.values().map(|span| span.end).max() {
+        let (end, comma) = match last_end {
             Some(end) => (end, ","),
             None => (object.start + self.text[object].find('{').map_or(0, |at| at + 1), ""),
         };
-        self.splice(end..end, &format!("{comma}{indented}\"{key}\": {value}"));
+        let place = end..end;
+        self.splice(&[place], &format!("{comma}{indented}\"{key}\": {value}"));
     }
 
     /// Removes a value and its key, if they are there.
     pub(crate) fn remove(&mut self, keys: &[&str]) {
         let (key, parents) = keys.split_last().expect("a value has a key");
         while let Some(object) = self.find(parents)
-            && let Some(value) =
-                self.members(object.clone()).ok().and_then(|mut members| members.swap_remove(*key))
+            && let Some(value) = self.member(object.clone(), key)
         {
             // The member goes with the comma before it or, if it is the first, the one after.
             let start = self.member_start(object.start, value.start);
@@ -100,7 +143,7 @@ impl JsonFile {
                 Some(rest) => start + 1..self.text.len() - rest.len(),
                 None => start + 1..value.end,
             };
-            self.splice(span, "");
+            self.splice(&[span], "");
         }
     }
 
@@ -118,30 +161,62 @@ impl JsonFile {
         self.masked.as_ref().unwrap_or(&self.text)
     }
 
-    fn splice(&mut self, span: Range<usize>, replacement: &str) {
+    /// `spans` are in order.
+    fn splice(&mut self, spans: &[Range<usize>], replacement: &str) {
         for text in self.masked.iter_mut().chain([&mut self.text]) {
-            text.replace_range(span.clone(), replacement);
+            let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
+            let ends = spans.iter().map(|span| span.start).chain([text.len()]);
+            let kept: Vec<_> = starts.zip(ends).map(|(start, end)| &text[start..end]).collect();
+            *text = kept.join(replacement);
         }
     }
 
     fn find(&self, keys: &[&str]) -> Option<Range<usize>> {
-        keys.iter()
-            .try_fold(0..self.text.len(), |span, &key| self.members(span).ok()?.swap_remove(key))
+        keys.iter().try_fold(0..self.text.len(), |span, &key| self.member(span, key))
     }
 
-    /// Where each value of the object at `span` lies.
-    fn members(&self, span: Range<usize>) -> Result<IndexMap<String, Range<usize>>> {
-        let text = self.valid();
-        let members: IndexMap<String, &RawValue> =
-            serde_json::from_str(&text[span]).map_err(|error| {
-                Error::in_file(&self.path, format_args!("it is not a JSON object: {error}"))
-                    .fix("Mend the file, or download it again.")
-            })?;
-        let locate = |(key, value): (String, &RawValue)| {
-            let start = value.get().as_ptr().addr() - text.as_ptr().addr();
-            (key, start..start + value.get().len())
+    /// Where a key is repeated, the last counts, as in Python.
+    fn member(&self, object: Range<usize>, key: &str) -> Option<Range<usize>> {
+        let mut found = None;
+        let visit = |name: &str, span| {
+            if name == key {
+                found = Some(span);
+            }
         };
-        Ok(members.into_iter().map(locate).collect())
+        self.each_member(object, visit).ok().and(found)
+    }
+
+    /// Calls `visit` with each key of the object at `span`, and where its value lies.
+    fn each_member(
+        &self,
+        span: Range<usize>,
+        mut visit: impl FnMut(&str, Range<usize>),
+    ) -> serde_json::Result<()> {
+        let text = self.valid();
+        let mut parser = serde_json::Deserializer::from_str(&text[span]);
+        parser.deserialize_map(Members(|key: &str, value: &str| {
+            let start = value.as_ptr().addr() - text.as_ptr().addr();
+            visit(key, start..start + value.len());
+        }))?;
+        parser.end()
+    }
+}
+
+/// Passes on each key and the text of its value, and keeps nothing.
+struct Members<F>(F);
+
+impl<'de, F: FnMut(&str, &str)> Visitor<'de> for Members<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
+        while let Some((Text(key), value)) = map.next_entry::<_, &RawValue>()? {
+            self.0(&key, value.get());
+        }
+        Ok(())
     }
 }
 

@@ -41,6 +41,8 @@ pub use cast::CastOptions;
 pub use dequantize::DequantizeOptions;
 pub use error::{Error, printable};
 pub use examine::*;
+// For the Python package, and not promised.
+#[doc(hidden)]
 pub use memory::{StoredTensor, open, save};
 pub use quantize::QuantizeOptions;
 pub use tensor::TensorInfo;

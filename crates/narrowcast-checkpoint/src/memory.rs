@@ -1,4 +1,4 @@
-//! Whole tensors to and from memory, for programs that compute with them.
+//! Whole tensors to and from memory, for the Python package.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -56,7 +56,8 @@ pub fn open(input: impl AsRef<Path>) -> Result<Vec<StoredTensor>> {
 }
 
 impl TensorInfo {
-    /// Describes a tensor to [`save`].
+    /// Describes a tensor to `save`.
+    #[doc(hidden)]
     pub fn new(name: &str, dtype: &'static TypeNames, shape: &[u64]) -> Self {
         Self { name: name.into(), dtype, shape: shape.into(), packed: true }
     }

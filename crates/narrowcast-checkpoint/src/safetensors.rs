@@ -74,7 +74,8 @@ pub(crate) fn read_header(file: &Arc<SourceFile>) -> Result<Header> {
         cause if cause.contains(&format!("no more than {MAX_RANK} items")) => Error::in_file(
             path,
             format_args!("a tensor may have at most {MAX_RANK} dimensions: {cause}"),
-        ),
+        )
+        .fix("Save it with fewer."),
         cause => damaged(format!("its header is malformed: {cause}")),
     })?;
     drop(json);

@@ -22,11 +22,12 @@ impl From<&'static TypeNames> for Description {
 impl Description {
     /// For clap: a TVM type string, else a name in the table, else a PTX type.
     pub(crate) fn parse(name: &str) -> Result<Self, String> {
-        let is_tvm = name.parse::<DataType>().is_ok() && !["f8_e4m3", "fp8_e4m3"].contains(&name);
-        let error = match TypeNames::lookup(if is_tvm { "?" } else { name }) {
-            Ok(row) => return Ok(row.into()),
-            Err(error) if type_name::is_unknown(&error) => error,
-            Err(ambiguous) => return Err(ambiguous.to_string()),
+        let error = match TypeNames::lookup(name) {
+            Ok(row) if name.parse::<DataType>().is_err() => return Ok(row.into()),
+            Err(ambiguous) if !ambiguous.is_unknown_name() && !is_plain_float(name) => {
+                return Err(ambiguous.to_string());
+            }
+            found => found.err(),
         };
         let lower_case = name.to_ascii_lowercase();
         let (data_type, ptx) =
@@ -34,10 +35,8 @@ impl Description {
                 (Ok(data_type), _) => (Some(data_type), PtxType::from_data_type(data_type)),
                 (_, Ok(ptx)) => (ptx.to_data_type(), Some(ptx)),
                 // Unless the base type is the fault, TVM's grammar says more than a guess would.
-                (Err(fault), _) if "?".parse::<DataType>() != Err(fault.clone()) => {
-                    return Err(fault.to_string());
-                }
-                _ => return Err(type_name::explain(name, error)),
+                (Err(fault), _) if !fault.is_unknown_name() => return Err(fault.to_string()),
+                (Err(fault), _) => return Err(type_name::explain(name, error.unwrap_or(fault))),
             };
         Ok(Self { row: data_type.and_then(TypeNames::of_data_type), data_type, ptx })
     }
@@ -67,7 +66,7 @@ impl Description {
 
     pub(crate) fn name_in(&self, system: System) -> Option<String> {
         match system {
-            System::Ptx => self.ptx.map(|ptx| ptx.ptx().into()),
+            System::Ptx => self.ptx.map(|ptx| ptx.name().into()),
             _ => self.row?.name_in(system).map(String::from),
         }
     }
@@ -81,13 +80,15 @@ impl Description {
         self.data_type.map(DLDataType::from).map(|raw| (raw.code, raw.bits, raw.lanes as i16))
     }
 
-    pub(crate) fn limits(&self) -> Option<[(&'static str, Option<Code>); 12]> {
+    pub(crate) fn limits(
+        &self,
+    ) -> Option<impl Iterator<Item = (&'static str, Option<Code>)> + Clone> {
         let element = self.lane()?;
         Some(
             element
                 .limit_codes()
                 .named()
-                .map(|(name, bits)| (name, bits.map(|bits| Code { element, bits }))),
+                .map(move |(name, bits)| (name, bits.map(|bits| Code { element, bits }))),
         )
     }
 
@@ -116,6 +117,11 @@ impl Description {
             "limits": self.limits().map(|limits| Map::from_iter(limits.map(limit))),
         })
     }
+}
+
+/// Whether TVM reads `name` as a float of no stated layout, as it does `float8`.
+fn is_plain_float(name: &str) -> bool {
+    name.parse().is_ok_and(DataType::is_float)
 }
 
 /// Which codes are special, in a few words.

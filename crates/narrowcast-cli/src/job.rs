@@ -1,19 +1,16 @@
-//! What the writing verbs share: their flags, the progress bar, signals and the summary.
+//! What the writing verbs share: their flags, the progress bar and the summary.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use narrowcast_checkpoint::{Control, Error, Output, Plan, Report};
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::Failure;
 use crate::print::{self, Printer};
-use crate::summary;
+use crate::{signals, summary};
 
 #[derive(clap::Args)]
 pub(crate) struct Job {
@@ -64,7 +61,7 @@ impl Job {
             plan.report()
         } else {
             executed =
-                plan.execute(&control(self.threads, self.quiet).stop_flag(stop_on_signals()))?;
+                plan.execute(&control(self.threads, self.quiet).stop_flag(signals::stop_flag()))?;
             &executed
         };
 
@@ -93,17 +90,4 @@ pub(crate) fn control(threads: Option<NonZeroUsize>, quiet: bool) -> Control {
         bar.set_length(total);
         bar.set_position(done);
     })
-}
-
-/// Turns the signals that would end the process into a flag, so that the job can clean up.
-fn stop_on_signals() -> Arc<AtomicBool> {
-    // Without a handler the signal ends the process, which is still safe for the output.
-    let register = |signal, flag| drop(signal_hook::flag::register(signal, flag));
-    let stop = Arc::new(AtomicBool::new(false));
-    register(SIGINT, stop.clone());
-    register(SIGTERM, stop.clone());
-    // Once this is handled, a write past the file size limit fails as on a full disk.
-    #[cfg(unix)]
-    register(signal_hook::consts::SIGXFSZ, Arc::default());
-    stop
 }

@@ -1,12 +1,14 @@
-//! The `narrowcast` command as a function, for programs that embed it.
+//! The `narrowcast` command, as a function for the Python package. Its flags and output are
+//! promised, and this function is not. Programs should use `narrowcast-checkpoint`.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod code;
 mod description;
 mod failure;
 mod job;
 mod print;
+mod signals;
 mod summary;
 mod type_name;
 mod verbs;
@@ -32,6 +34,7 @@ struct Command {
 /// Runs the command and returns its exit status. The first argument is the program's name.
 ///
 /// A verb that writes files installs signal handlers, so that it can clean up when interrupted.
+#[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = match Command::try_parse_from(arguments) {
         Ok(command) => command,

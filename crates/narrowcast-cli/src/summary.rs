@@ -19,7 +19,7 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
             _ => tensor.outputs.iter().take(2).map(describe).collect::<Vec<_>>().join(" × "),
         };
         let shape = format!("{:?}", source.shape());
-        [source.name(), &shape, source.dtype().name(), becomes, tensor.reason].map(String::from)
+        [source.name(), &shape, source.dtype().name(), becomes, tensor.reason()].map(String::from)
     };
     printer.table(["Tensor", "Shape", "Type", "Becomes", "Reason"], report.tensors.iter().map(row));
     printer.line("");

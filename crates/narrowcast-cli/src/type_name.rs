@@ -9,14 +9,9 @@ pub(crate) fn element(name: &str) -> Result<Element, String> {
     name.parse().map_err(|error| explain(name, error))
 }
 
-/// As opposed to ambiguous, or of the wrong kind.
-pub(crate) fn is_unknown(error: &narrowcast::Error) -> bool {
-    TypeNames::lookup("?").is_err_and(|unknown| unknown == *error)
-}
-
 /// Adds the nearest known name to the error for an unknown one.
 pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
-    if !is_unknown(&error) {
+    if !error.is_unknown_name() {
         return error.to_string();
     }
     if name.parse::<Scheme>().is_ok() {

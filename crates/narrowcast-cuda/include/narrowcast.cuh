@@ -4,6 +4,8 @@
 //   narrowcast::float8_e4m3fn x(0.3f);                                    // 0.3125
 //   auto y = narrowcast::float4_e2m1fn::convert(x, narrowcast::cast{narrowcast::rounding::to_odd});
 //
+// Names in `detail`, the arguments of `floating`, and the macros are internal, and may change.
+//
 // SPDX-License-Identifier: MIT OR Apache-2.0
 #ifndef NARROWCAST_CUH
 #define NARROWCAST_CUH
@@ -335,6 +337,10 @@ NARROWCAST_FUNCTION double square_root(double x) {
 #endif
 }
 
+// Tells CUDA's half from the types that convert to it, which would round in CUDA's way.
+template <class T> struct only_half { using other = void; };
+template <> struct only_half<__half> { using type = int; };
+
 }  // namespace detail
 
 // A float type with the members of CUTLASS's half_t. Like `float`, it is trivial: `T x;` is not
@@ -349,7 +355,8 @@ template <class Format> struct floating {
   floating() = default;
 
   // From a float, a double, an integer, or another of these types.
-  template <class Source, class = decltype(detail::exact_of(+Source()))>
+  template <class Source, class = decltype(detail::exact_of(+Source())),
+            class = typename detail::only_half<Source>::other>
   NARROWCAST_FUNCTION explicit floating(Source x, cast how = {})
       : storage(Storage(Format::round(detail::exact_of(+x), detail::rule_of(how)))) {}
 
@@ -367,8 +374,10 @@ template <class Format> struct floating {
   NARROWCAST_FUNCTION constexpr Storage& raw() { return storage; }
 
   // CUDA's own type, if its header is included, and if this is float16.
-  NARROWCAST_FUNCTION explicit floating(const __half& x) { *this = x; }
-  NARROWCAST_FUNCTION floating& operator=(const __half& x) {
+  template <class Half, typename detail::only_half<Half>::type = 0>
+  NARROWCAST_FUNCTION explicit floating(const Half& x) { *this = x; }
+  template <class Half, typename detail::only_half<Half>::type = 0>
+  NARROWCAST_FUNCTION floating& operator=(const Half& x) {
     static_assert(is_half, "only float16 converts from __half");
     memcpy(&storage, &x, sizeof storage);
     return *this;

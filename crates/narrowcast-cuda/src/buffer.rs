@@ -1,10 +1,12 @@
+use bytemuck::Pod;
 use cudarc::driver::result;
 use narrowcast::Scalar;
 
 use crate::Gpu;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
-/// Device memory, which is freed on drop. Its copies are ordered with the default stream.
+/// Device memory, which is freed on drop. Each call on it waits for all the device's work, so it is
+/// safe to use with any stream.
 #[derive(Debug)]
 pub struct Buffer<'a> {
     gpu: &'a Gpu,
@@ -24,7 +26,7 @@ impl Gpu {
         buffer.call("clear a buffer", || unsafe {
             result::memset_d8_sync(buffer.address, 0, length)
         })?;
-        Ok(buffer)
+        self.synchronize().map(|()| buffer)
     }
 
     /// A buffer with a copy of `values`.
@@ -38,7 +40,7 @@ impl Gpu {
         buffer.call("copy to the device", || unsafe {
             result::memcpy_htod_sync(buffer.address, values)
         })?;
-        Ok(buffer)
+        self.synchronize().map(|()| buffer)
     }
 
     fn allocate(&self, length: usize) -> Result<Buffer<'_>> {
@@ -55,42 +57,35 @@ impl Buffer<'_> {
         self.address
     }
 
-    /// Waits for the default stream, and copies the buffer into `bytes`.
+    /// The size.
+    pub fn bytes(&self) -> usize {
+        self.length
+    }
+
+    /// Copies the buffer into `values`. Types with spare bits come as their codes, in `u8` or `u32`.
     ///
     /// # Errors
     ///
-    /// If work on the device failed.
-    ///
-    /// # Panics
-    ///
-    /// If the lengths differ.
-    #[track_caller]
-    pub fn download(&self, bytes: &mut [u8]) -> Result<()> {
-        self.download_codes(bytes)
+    /// If the sizes differ, or work on the device failed.
+    pub fn download<T: Scalar + Pod>(&self, values: &mut [T]) -> Result<()> {
+        self.download_codes(values)
     }
 
     /// The buffer holds codes of `T`, with spare bits zero.
-    #[track_caller]
     pub(crate) fn download_codes<T: Scalar>(&self, values: &mut [T]) -> Result<()> {
-        assert_eq!(size_of_val(values), self.length, "the buffer and the slice differ in length");
+        Error::check_length("slice", self.length, size_of_val(values))?;
+        self.gpu.synchronize()?;
         // SAFETY: the lengths are equal, and no bit pattern of a `Scalar` is undefined behaviour.
         self.call("copy from the device", || unsafe {
             result::memcpy_dtoh_sync(values, self.address)
         })
     }
 
-    /// Queues a copy of `source` into this buffer.
-    ///
-    /// # Errors
-    ///
-    /// If work on the device failed.
-    ///
-    /// # Panics
-    ///
-    /// If the lengths differ.
-    #[track_caller]
+    /// Queues a copy of `source` on the default stream. The check program times this.
+    #[cfg(feature = "check")]
+    #[doc(hidden)]
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
-        assert_eq!(source.length, self.length, "the buffers differ in length");
+        Error::check_length("source", self.length, source.length)?;
         // SAFETY: both buffers have this length, and the borrows keep them apart.
         self.call("copy on the device", || unsafe {
             result::memcpy_dtod_sync(self.address, source.address, self.length)
@@ -108,7 +103,8 @@ impl Buffer<'_> {
 
 impl Drop for Buffer<'_> {
     fn drop(&mut self) {
-        // SAFETY: `allocate` gave this address, and the driver first waits for the work that uses it.
+        let _ = self.gpu.synchronize();
+        // SAFETY: `allocate` gave this address, and no work that uses it is left.
         let _ = self.gpu.call("free memory", || unsafe { result::free_sync(self.address) });
     }
 }

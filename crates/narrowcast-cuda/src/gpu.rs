@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 use crate::job::{Arguments, BLOCK_THREADS};
 use crate::{Job, nvrtc};
 
-/// The device addresses of a [`Job`]'s buffers. Any alignment works, and 16 bytes is fastest.
+/// The device addresses of a [`Job`]'s buffers. Any alignment works unless the job says otherwise,
+/// and 16 bytes is fastest.
 #[derive(Clone, Copy, Debug)]
 pub struct Addresses([u64; 3]);
 
@@ -92,11 +93,11 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// If NVRTC is missing, or the driver refuses the launch.
+    /// If an address is null or misaligned, NVRTC is missing, or the driver refuses the launch.
     ///
     /// # Safety
     ///
-    /// The addresses are this device's memory, of the job's [lengths](Job::buffer_lengths). No buffer
+    /// The addresses are this device's memory, of the job's [sizes](Job::source_bytes). No buffer
     /// that is written overlaps another, and nothing else writes or frees them until the stream has
     /// done the job. `stream` is null or belongs to the device's primary context.
     pub unsafe fn launch(
@@ -106,12 +107,18 @@ impl Gpu {
         stream: *mut c_void,
     ) -> Result<()> {
         if job
-            .buffer_lengths()
+            .lengths
             .into_iter()
             .zip(addresses.0)
             .any(|(length, address)| length > 0 && address == 0)
         {
             return Err(Error::new("a buffer that the job needs has no address"));
+        }
+        if !addresses.0[1].is_multiple_of(job.target_alignment) {
+            return Err(Error::new(format_args!(
+                "the target's address must be a multiple of {}",
+                job.target_alignment
+            )));
         }
         let mut arguments: Arguments = job.arguments;
         [arguments.source, arguments.target, arguments.scales] = addresses.0;

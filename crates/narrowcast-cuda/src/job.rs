@@ -36,7 +36,9 @@ pub(crate) struct Launch {
 pub struct Job {
     pub(crate) launches: Vec<Launch>,
     pub(crate) arguments: Arguments,
-    lengths: [usize; 3],
+    /// Of the source, the target and the scales.
+    pub(crate) lengths: [usize; 3],
+    pub(crate) target_alignment: u64,
 }
 
 impl Job {
@@ -132,22 +134,30 @@ impl Job {
         let [source, ..] =
             Self::convert(&Converter::between(from, from, Cast::new()), count)?.lengths;
         let mut job = Self::new(count, Cast::new(), [source, size_of::<f32>(), 0]);
+        // A misaligned atomic would end the whole context.
+        job.target_alignment = align_of::<f32>() as u64;
         job.push(&body, Cast::new(), job.threads_for_elements());
         Ok(job)
     }
 
-    /// The bytes of the source, the target and the scales. The elements of a block format are the
-    /// target of quantizing, and the source of dequantizing.
-    pub fn buffer_lengths(&self) -> [usize; 3] {
-        self.lengths
+    /// The size of what it reads: values, or the elements to dequantize.
+    pub fn source_bytes(&self) -> usize {
+        self.lengths[0]
+    }
+
+    /// The size of what it writes: values, or the quantized elements.
+    pub fn target_bytes(&self) -> usize {
+        self.lengths[1]
+    }
+
+    /// The size of a block format's scales, or else 0.
+    pub fn scale_bytes(&self) -> usize {
+        self.lengths[2]
     }
 
     /// Compiles the job's kernels for an architecture such as `sm_90`, and returns their cubins.
-    /// This needs NVRTC but no GPU. [`Gpu::launch`](crate::Gpu::launch) compiles by itself.
-    ///
-    /// # Errors
-    ///
-    /// If NVRTC is missing, or does not know the architecture.
+    /// This needs NVRTC but no GPU, and is for the tests.
+    #[doc(hidden)]
     pub fn compile(&self, architecture: &str) -> Result<Vec<Vec<u8>>> {
         self.launches.iter().map(|launch| nvrtc::compile(&launch.kernel, architecture)).collect()
     }
@@ -156,7 +166,7 @@ impl Job {
         let seed = if let Rounding::Stochastic { seed } = cast.rounding_mode() { seed } else { 0 };
         let arguments =
             Arguments { count: count as u64, seed, index: cast.index(), ..Arguments::default() };
-        Self { launches: Vec::new(), arguments, lengths }
+        Self { launches: Vec::new(), arguments, lengths, target_alignment: 1 }
     }
 
     fn in_blocks(mut self, layout: BlockLayout, tensor_scale: Option<TensorScale>) -> Result<Self> {
@@ -173,7 +183,7 @@ impl Job {
 
     fn push_convert(&mut self, converter: &Converter, scaling: &str) -> Result<()> {
         let ([from, to], [from_bits, to_bits]) =
-            (converter.elements().map(source::element), converter.strides());
+            ([converter.source(), converter.target()].map(source::element), converter.strides());
         let body = format!("convert<{}, {from_bits}, {}, {to_bits}, {scaling}>", from?, to?);
         self.push(&body, converter.cast(), self.threads_for_elements());
         Ok(())

@@ -35,5 +35,5 @@ pub use job::Job;
 pub const HEADER: &str = include_str!("../include/narrowcast.cuh");
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/cuda.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct ManualExamples;

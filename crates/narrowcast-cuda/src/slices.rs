@@ -42,7 +42,7 @@ impl Gpu {
         if scheme.has_tensor_scale() {
             let mut largest = [0.0_f32];
             self.run(&Job::largest_magnitude(T::ELEMENT, values.len())?, &source, None)?
-                .download_codes(&mut largest)?;
+                .download(&mut largest)?;
             if !largest[0].is_finite() {
                 // The CPU names the first such value.
                 return Ok(quantizer.quantize_into(values, row_length, elements, scales)?);
@@ -84,7 +84,7 @@ impl Gpu {
         source: &Buffer<'_>,
         scales: Option<&Buffer<'_>>,
     ) -> Result<Buffer<'_>> {
-        let target = self.zeros(job.buffer_lengths()[1])?;
+        let target = self.zeros(job.target_bytes())?;
         let addresses = Addresses::new(source.address(), target.address())
             .scales(scales.map_or(0, Buffer::address));
         // SAFETY: the buffers are separate and have the job's lengths. Freeing one waits for the job.
@@ -95,11 +95,6 @@ impl Gpu {
 
 fn check_lengths(job: &Job, lengths: [usize; 3]) -> Result<()> {
     let mut buffers =
-        ["source", "target", "buffer of scales"].into_iter().zip(lengths).zip(job.buffer_lengths());
-    match buffers.find(|&((_, actual), expected)| actual != expected) {
-        Some(((name, actual), expected)) => {
-            Err(Error::new(format_args!("the {name} has {actual} bytes, but must have {expected}")))
-        }
-        None => Ok(()),
-    }
+        ["source", "target", "buffer of scales"].into_iter().zip(lengths).zip(job.lengths);
+    buffers.try_for_each(|((name, actual), expected)| Error::check_length(name, expected, actual))
 }

@@ -11,6 +11,22 @@ use crate::threads;
 #[pyclass(frozen, module = "narrowcast._native")]
 pub(crate) struct Converter(narrowcast::Converter);
 
+impl Converter {
+    fn convert(
+        &self,
+        source: &[u8],
+        target: &mut [u8],
+        count: usize,
+        threads: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let convert = |parallel| match parallel {
+            true => self.0.par_convert(source, target, count),
+            false => self.0.convert(source, target, count),
+        };
+        threads::run(threads, count, convert)?.map_err(value_error)
+    }
+}
+
 #[pymethods]
 impl Converter {
     /// `cast` is the rounding mode, the overflow policy and the seed. `packed` is for each side.
@@ -35,11 +51,7 @@ impl Converter {
         threads: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
         let ([source], [target]) = borrow([&source], [&target])?;
-        let convert = |parallel| match parallel {
-            true => self.0.par_convert(source, target, count),
-            false => self.0.convert(source, target, count),
-        };
-        threads::run(threads, count, convert)?.map_err(value_error)
+        self.convert(source, target, count, threads)
     }
 
     /// Runs if the arrays have one shape and can be used as they are. Returns whether it did.
@@ -49,11 +61,12 @@ impl Converter {
         target: Array<'_>,
         threads: &Bound<'_, PyAny>,
     ) -> PyResult<bool> {
-        if source.shape() != target.shape() || borrow([&source], [&target]).is_err() {
-            return Ok(false);
+        match borrow([&source], [&target]) {
+            Ok(([from], [to])) if source.shape() == target.shape() => {
+                self.convert(from, to, source.len(), threads).map(|()| true)
+            }
+            _ => Ok(false),
         }
-        let count = source.len();
-        self.run(source, target, count, threads).map(|()| true)
     }
 
     /// Runs, and returns how many values overflowed.

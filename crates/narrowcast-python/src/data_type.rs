@@ -40,7 +40,7 @@ macro_rules! methods {
         #[pymethods]
         impl DataType {
             #[new]
-            #[pyo3(signature = (text = "void", registry = None))]
+            #[pyo3(signature = (text = "void", *, registry = None))]
             fn parse(text: &str, registry: Names<'_>) -> PyResult<Self> {
                 registry_of(registry)?.parse(text).map(Self).map_err(|error| value_error(format_args!("{text:?}: {error}")))
             }

@@ -84,7 +84,6 @@ impl Element {
             return format
                 .limits()
                 .named()
-                .into_iter()
                 .map(|(name, value)| Ok((name, value.into_py_any(py)?)))
                 .collect();
         }
@@ -94,7 +93,6 @@ impl Element {
         self.0
             .limit_codes()
             .named()
-            .into_iter()
             .map(|(name, code)| Ok((name, code.map(exact).into_py_any(py)?)))
             .collect()
     }

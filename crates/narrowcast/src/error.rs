@@ -10,6 +10,7 @@ pub struct Error(Fault);
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Fault {
     Invalid(&'static str),
+    UnknownName(&'static str),
     NonFinite { index: usize },
     Length { buffer: &'static str, expected: usize, actual: usize },
 }
@@ -17,6 +18,16 @@ enum Fault {
 impl Error {
     pub(crate) const fn invalid(reason: &'static str) -> Self {
         Self(Fault::Invalid(reason))
+    }
+
+    pub(crate) const fn unknown_name(reason: &'static str) -> Self {
+        Self(Fault::UnknownName(reason))
+    }
+
+    /// Whether a type's name is unknown, as opposed to ambiguous or malformed. For the command.
+    #[doc(hidden)]
+    pub const fn is_unknown_name(&self) -> bool {
+        matches!(self.0, Fault::UnknownName(_))
     }
 
     pub(crate) const fn non_finite(index: usize) -> Self {
@@ -46,7 +57,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Fault::Invalid(reason) => f.write_str(reason),
+            Fault::Invalid(reason) | Fault::UnknownName(reason) => f.write_str(reason),
             Fault::NonFinite { index } => {
                 write!(
                     f,

@@ -33,7 +33,7 @@ impl CastOptions {
 
     /// Says that a `.npy` input holds codes of this type.
     #[must_use]
-    pub fn source_codes(self, from: Option<Element>) -> Self {
+    pub fn source(self, from: Option<Element>) -> Self {
         Self { from, ..self }
     }
 

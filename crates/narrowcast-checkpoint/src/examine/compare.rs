@@ -28,9 +28,9 @@ pub struct Comparison {
     #[serde(flatten)]
     pub accuracy: Accuracy,
     /// The names that the other lacks.
-    pub only_in_original: Vec<Arc<str>>,
+    pub only_in_original: Vec<String>,
     /// The names that the original lacks.
-    pub only_in_other: Vec<Arc<str>>,
+    pub only_in_other: Vec<String>,
     /// Each tensor that both have.
     pub tensors: Vec<TensorComparison>,
 }
@@ -40,9 +40,9 @@ pub struct Comparison {
 #[non_exhaustive]
 pub struct TensorComparison {
     /// The name; for a quantized weight, the name that it decodes to.
-    pub name: Arc<str>,
+    pub name: String,
     /// The length of each dimension.
-    pub shape: Arc<[u64]>,
+    pub shape: Vec<u64>,
     /// The other's values against the original's.
     #[serde(flatten)]
     pub accuracy: Accuracy,
@@ -99,8 +99,8 @@ pub fn compare(
     }
 
     let describe = |(a, _): &(&Values, _)| TensorComparison {
-        name: a.info().name.clone(),
-        shape: a.info().shape.clone(),
+        name: a.info().name().into(),
+        shape: a.info().shape().into(),
         accuracy: Accuracy::default(),
     };
     let mut tensors: Vec<_> = pairs.iter().map(describe).collect();
@@ -132,7 +132,7 @@ pub fn compare(
         .filter(|tensor| !tensor.accuracy.is_exact())
         .for_each(|tensor| accuracy += tensor.accuracy);
     let only_in = |a: &IndexMap<Arc<str>, _>, b: &IndexMap<_, _>| {
-        a.keys().filter(|name| !b.contains_key(*name)).cloned().collect()
+        a.keys().filter(|name| !b.contains_key(*name)).map(|name| name.to_string()).collect()
     };
     let (only_in_original, only_in_other) = (only_in(&ours, &theirs), only_in(&theirs, &ours));
     Ok(Comparison {

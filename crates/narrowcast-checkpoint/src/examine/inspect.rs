@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use narrowcast::{Cast, Rounding};
-use serde::Serialize;
+use narrowcast::{Block, Cast, Element, Rounding, Scheme};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::statistics::{Distribution, Statistics, Tally, Thresholds};
 use crate::error::Result;
@@ -43,9 +44,39 @@ pub struct InspectedTensor {
     #[serde(flatten)]
     pub info: TensorInfo,
     /// The block format, if it holds the elements of a quantized weight.
-    pub scheme: Option<String>,
+    #[serde(serialize_with = "scheme_in_parts")]
+    pub scheme: Option<Scheme>,
     /// Its values, if they were read. Scales and plain integers have none.
     pub statistics: Option<Statistics>,
+}
+
+fn scheme_in_parts<S: Serializer>(
+    scheme: &Option<Scheme>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let describe = |scheme: Scheme| {
+        // A name leaves the type of float scales open, and the size of int4's groups.
+        let is_named = |named: &&Scheme| {
+            let is_group = matches!(scheme.block(), Block::Group(_));
+            named.element() == scheme.element()
+                && (named.scale() == scheme.scale()
+                    || named.scale() == Element::F32 && scheme.scale().bits() > 8)
+                && (named.block() == scheme.block() || **named == Scheme::INT4 && is_group)
+        };
+        let block = match scheme.block() {
+            Block::Group(length) => [Some(1), Some(length)],
+            Block::Tile { rows, columns } => [Some(rows), Some(columns)],
+            Block::Row => [Some(1), None],
+            _ => [None, None],
+        };
+        json!({
+            "name": Scheme::ALL.iter().find(is_named).map(Scheme::to_string),
+            "element": scheme.element().to_string(),
+            "scale": scheme.scale().to_string(),
+            "block": block,
+        })
+    };
+    scheme.map(describe).serialize(serializer)
 }
 
 /// Describes a checkpoint from its headers.
@@ -77,8 +108,7 @@ fn describe(input: &Path, control: Option<&Control>) -> Result<Inspection> {
         ),
     };
     let describe = |(tensor, part): (&crate::tensor::Tensor, &Part<'_>)| {
-        let scheme =
-            if let Part::Weight(weight) = part { Some(weight.scheme.to_string()) } else { None };
+        let scheme = if let Part::Weight(weight) = part { Some(weight.scheme) } else { None };
         InspectedTensor { info: tensor.info.clone(), scheme, statistics: None }
     };
     let mut tensors: Vec<_> = checkpoint.tensors().zip(model.parts()).map(describe).collect();

@@ -25,9 +25,19 @@ pub(crate) struct SourceFile {
 
 impl SourceFile {
     pub(crate) fn new(path: &Path) -> Result<Self> {
-        let metadata = fs::metadata(path).map_err(Error::io("read", path))?;
+        let metadata = fs::metadata(path).map_err(|error| {
+            let failure = Error::io("read", path)(error);
+            match fs::read_link(path) {
+                Ok(target) if failure.io_kind() == Some(io::ErrorKind::NotFound) => failure.fix(format_args!(
+                    "It is a link to {}, which is missing. Download it again, or copy the model with `cp -L`.",
+                    target.display()
+                )),
+                _ => failure,
+            }
+        })?;
         if !metadata.is_file() {
-            return Err(Error::in_file(path, "it is not a regular file"));
+            return Err(Error::in_file(path, "it is not a regular file")
+                .fix("Save it to disk first: a pipe or a device cannot be read out of order."));
         }
         Ok(Self { path: path.into(), len: metadata.len(), modified: metadata.modified().ok() })
     }

@@ -1,18 +1,11 @@
 //! The index of a sharded model: which shard holds each tensor.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::Shard;
 use crate::error::{Error, Result};
-use crate::json::JsonFile;
-
-/// Borrows from the index unless it has escapes.
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+use crate::json::{JsonFile, Text};
 
 /// Reads the header of each shard, and checks that the index agrees with them.
 pub(super) fn read_shards(root: &Path, index: &JsonFile) -> Result<Vec<Shard>> {
@@ -30,13 +23,14 @@ pub(super) fn read_shards(root: &Path, index: &JsonFile) -> Result<Vec<Shard>> {
                 tensor,
                 format_args!("its shard '{shard}' is not inside the model's folder"),
             )
+            .fix("Move the shard into the folder, and mend the index.")
         })?;
         listed.entry(name).or_default().insert(tensor);
     }
 
     let read = |(name, mut expected): (PathBuf, HashSet<&str>)| {
         let path = root.join(&name);
-        if !path.exists() {
+        if path.symlink_metadata().is_err() {
             let cause = format!("this shard is missing, though {} lists it", index.path.display());
             return Err(Error::in_file(&path, cause).fix("Download the rest of the model."));
         }

@@ -4,6 +4,7 @@ mod file;
 mod folder;
 mod impostor;
 mod index;
+mod side_files;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use narrowcast::Element;
 use serde::de::DeserializeOwned;
 
 pub(crate) use file::{Reader, SourceFile};
-pub(crate) use folder::{CONFIG, Folder, has_extension};
+pub(crate) use folder::{Folder, has_extension};
 pub(crate) use impostor::{DOWNLOAD_AGAIN, explain_impostor};
 
 use crate::error::{Error, Result};

@@ -80,7 +80,7 @@ impl Scaled {
         }
         // One scale can cover a whole stack.
         let matrix = if scales.count() == 1 { [rows, width] } else { [height, width] };
-        let block = find_block(scales, rows, matrix, blocks)?;
+        let (scheme_block, block) = find_block(scales, rows, matrix, blocks)?;
 
         // MX scales are stored as plain bytes.
         let is_mx =
@@ -88,12 +88,6 @@ impl Scaled {
         let scale = if is_mx { Some(Element::F8E8M0FNU) } else { scales.float_element() };
         let scale = scale
             .filter(|&scale| scale != Element::F8E8M0FNU || packing.element.format().is_some());
-        let scheme_block = match block.map(|extent| extent as usize) {
-            _ if block == matrix => Block::Tensor,
-            [1, _] if block[1] == width => Block::Row,
-            [1, length] => Block::Group(length),
-            [rows, columns] => Block::Tile { rows, columns },
-        };
         let scheme = scale
             .and_then(|scale| Scheme::new(packing.element, scale, scheme_block).ok())
             .ok_or_else(|| {
@@ -246,13 +240,14 @@ impl Scaled {
     }
 }
 
-/// The rows and columns of the block under which `rows` stacked rows have these scales.
+/// The block under which `rows` stacked rows have these scales, and its rows and columns within
+/// the matrix.
 fn find_block(
     scales: &Tensor,
     rows: u64,
     [height, width]: [u64; 2],
     declared: &[Block],
-) -> Result<[u64; 2]> {
+) -> Result<(Block, [u64; 2])> {
     let across = scales.shape.last().copied().filter(|_| scales.shape.len() > 1).unwrap_or(1);
     // A ragged group could have several lengths, so only one that divides the row is inferred.
     let group = if width.is_multiple_of(across) { width / across } else { width } as usize;
@@ -264,16 +259,17 @@ fn find_block(
             Block::Tile { rows, columns } => [rows as u64, columns as u64],
             _ => [height, width],
         };
-        [block_rows.clamp(1, height), block_columns.clamp(1, width)]
+        let is_empty = block_rows == 0 || block_columns == 0;
+        (!is_empty).then_some((*block, [block_rows.min(height), block_columns.min(width)]))
     };
-    let fits = |block: &[u64; 2]| {
+    let fits = |(_, block): &(Block, [u64; 2])| {
         width.div_ceil(block[1]) == across
             && scales.count() == rows / height * height.div_ceil(block[0]) * across
     };
     let mut fitting =
-        if declared.is_empty() { &usual } else { declared }.iter().map(extent).filter(fits);
+        if declared.is_empty() { &usual } else { declared }.iter().filter_map(extent).filter(fits);
     match fitting.next() {
-        Some(block) if fitting.all(|other| other == block) => Ok(block),
+        Some(first) if fitting.all(|other| other.1 == first.1) => Ok(first),
         found => {
             let fault =
                 if found.is_some() { "fits several block sizes" } else { "fits no block size" };

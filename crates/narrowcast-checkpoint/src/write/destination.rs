@@ -39,8 +39,6 @@ pub(super) struct Destination {
     /// Absolute, with links resolved.
     path: PathBuf,
     pub is_folder: bool,
-    /// Whether something is there that may be replaced.
-    pub replaces: bool,
     force: bool,
     index_name: Option<OsString>,
     /// The files that a folder will get.
@@ -72,15 +70,7 @@ impl Destination {
         let shown = if index_name.is_some() { path.with_file_name(".") } else { path.clone() };
         let shown: PathBuf = shown.components().collect();
         let path = resolve(&shown).map_err(Error::io("write", &shown))?;
-        Ok(Self {
-            shown,
-            path,
-            is_folder,
-            replaces: false,
-            force: *force,
-            index_name,
-            names: HashSet::new(),
-        })
+        Ok(Self { shown, path, is_folder, force: *force, index_name, names: HashSet::new() })
     }
 
     /// A lone file that may replace another.
@@ -91,7 +81,6 @@ impl Destination {
             shown: shown.into(),
             path,
             is_folder: false,
-            replaces: false,
             force: true,
             index_name: None,
             names,
@@ -117,11 +106,18 @@ impl Destination {
     /// `sources` are all that the job reads, and `names` all that it writes.
     pub(super) fn check(&mut self, sources: &[PathBuf], names: HashSet<PathBuf>) -> Result<()> {
         self.names = names;
-        let Ok(existing) = fs::symlink_metadata(&self.path) else { return Ok(()) };
+        if self.path.is_file() || self.path.is_dir() {
+            self.check_apart_from(sources)?;
+        }
+        self.must_replace().map(drop)
+    }
+
+    /// Whether something is there now. It is an error if that may not be replaced.
+    pub(super) fn must_replace(&self) -> Result<bool> {
+        let Ok(existing) = fs::symlink_metadata(&self.path) else { return Ok(false) };
         if !existing.is_file() && !existing.is_dir() {
             return Err(self.refuse("it is neither a regular file nor a folder"));
         }
-        self.check_apart_from(sources)?;
         if existing.is_dir() != self.is_folder {
             let (is, must) = if self.is_folder { ("file", "folder") } else { ("folder", "file") };
             return Err(self.refuse(&format!("it is a {is}, and the output must be a {must}")));
@@ -132,8 +128,7 @@ impl Destination {
         if !self.force && !awaits_index {
             return Err(self.already_exists());
         }
-        self.replaces = true;
-        self.check_holds_only_a_model()
+        self.check_holds_only_a_model().map(|()| true)
     }
 
     pub(super) fn already_exists(&self) -> Error {
@@ -166,8 +161,8 @@ impl Destination {
         Ok(())
     }
 
-    pub(super) fn check_holds_only_a_model(&self) -> Result<()> {
-        if !self.is_folder || !self.path.exists() {
+    fn check_holds_only_a_model(&self) -> Result<()> {
+        if !self.is_folder {
             return Ok(());
         }
         let (mut first, mut has_weights) = (None, false);

@@ -1,7 +1,7 @@
 //! Turns a verb's decision for each tensor into whole files.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use narrowcast::Element;
 
@@ -12,7 +12,7 @@ use super::{Action, Output, Plan, Report, TensorReport};
 use crate::dequantize::MODEL_TYPES;
 use crate::error::{Error, Result};
 use crate::json::JsonFile;
-use crate::source::{CONFIG, Checkpoint, Container, Folder, Shard};
+use crate::source::{Checkpoint, Container, Folder, Shard};
 use crate::tensor::{Tensor, TensorInfo};
 use crate::{MAX_HEADER_BYTES, npy, safetensors};
 
@@ -73,17 +73,8 @@ impl Draft {
         let loadable = MODEL_TYPES.contains(&element);
         let Container::Folder(folder) = &mut self.checkpoint.container else { return };
         let Some(config) = folder.config.as_mut().filter(|_| loadable) else { return };
-        let parts: Vec<_> =
-            config.keys(&[]).into_iter().filter(|key| key.ends_with("_config")).collect();
-        let parts =
-            parts.iter().filter(|part| !part.contains("quantization") && !part.contains('.'));
-        for parent in parts.map(|part| vec![part.as_str()]).chain([vec![]]) {
-            for keys in ["dtype", "torch_dtype"].map(|key| [&parent[..], &[key]].concat()) {
-                if let Ok(Some(String { .. })) = config.get(&keys) {
-                    config.set(&keys, &element.to_string());
-                }
-            }
-        }
+        let is_part = |key: &str| key.ends_with("_config") && !key.contains("quantization");
+        config.replace_strings(&["dtype", "torch_dtype"], is_part, &element.to_string());
     }
 
     pub(crate) fn finish(self, output: Output) -> Result<Plan> {
@@ -114,20 +105,19 @@ impl Draft {
         let mut read_paths = vec![input.clone()];
         if let Container::Folder(folder) = container {
             let handled: HashSet<&Path> = (files.iter().map(|file| file.name.as_path()))
-                .chain(folder.index.iter().map(|(name, _)| name.as_path()))
-                .chain([Path::new(CONFIG)])
+                .chain(folder.index.iter().chain(&folder.config).map(JsonFile::name))
                 .collect();
             let side_files =
                 folder.side_files(|name| handled.contains(name), destination.path(), &mut notes)?;
 
             let Folder { root, index, config, .. } = *folder;
             read_paths.push(root);
-            let index = index.map(|(name, mut index)| {
+            let index = index.map(|mut index| {
                 update_index(&mut index, &files, &tensors, data_bytes);
-                (destination.index_name().map_or(name, PathBuf::from), index)
+                (destination.index_name().map_or(index.name(), Path::new).to_owned(), index)
             });
             for (name, json) in
-                index.into_iter().chain(config.map(|config| (CONFIG.into(), config)))
+                index.into_iter().chain(config.map(|config| (config.name().into(), config)))
             {
                 read_paths.push(json.path.clone());
                 let head: Vec<u8> = json.into_text().into();
@@ -204,9 +194,9 @@ fn update_index(
         .flat_map(|(tensor, home)| tensor.outputs.iter().map(move |output| (output.name(), home)))
         .collect();
     index.set(&["weight_map"], &weight_map);
-    if index.keys(&["metadata"]).is_empty() {
-        index.set(&["metadata"], &BTreeMap::from([("total_size", data_bytes)]));
-    } else {
+    if index.has_object(&["metadata"]) {
         index.set(&["metadata", "total_size"], &data_bytes);
+    } else {
+        index.set(&["metadata"], &BTreeMap::from([("total_size", data_bytes)]));
     }
 }

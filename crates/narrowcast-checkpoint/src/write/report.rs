@@ -63,13 +63,19 @@ pub struct TensorReport {
     pub source: TensorInfo,
     /// What becomes of it.
     pub action: Action,
-    /// Why.
-    pub reason: &'static str,
+    pub(crate) reason: &'static str,
     /// The tensors that are written for it.
     pub outputs: Vec<TensorInfo>,
     /// What that did to its values. `None` for a copy or a drop, and before the plan is executed.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
+}
+
+impl TensorReport {
+    /// Why that becomes of it, in words for people.
+    pub fn reason(&self) -> &str {
+        self.reason
+    }
 }
 
 /// What a job will do or, once executed, what it did.

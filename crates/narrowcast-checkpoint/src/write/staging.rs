@@ -42,25 +42,32 @@ impl<'a> Staging<'a> {
 
     pub(super) fn commit(self) -> Result<()> {
         let destination = self.destination;
-        if destination.replaces {
-            // The job took time, and someone may have put a file there meanwhile.
-            destination.check_holds_only_a_model()?;
+        let entries = WalkDir::new(self.staged()).into_iter().flatten();
+        entries
+            .filter(|entry| entry.file_type().is_dir())
+            .for_each(|folder| sync_folder(folder.path()));
+        // Another run can finish while this one works, and even between the check and the move.
+        for _attempt in 0..2 {
+            match self.move_into_place(destination.must_replace()?) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty
+                    ) => {}
+                moved => {
+                    return moved
+                        .map_err(Error::io("write", &destination.shown_path(Path::new(""))));
+                }
+            }
         }
-        self.move_into_place().map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty => destination.already_exists(),
-            _ => Error::io("write", &destination.shown_path(Path::new("")))(error),
-        })
+        Err(destination.already_exists())
     }
 
-    fn move_into_place(&self) -> io::Result<()> {
+    fn move_into_place(&self, replaces: bool) -> io::Result<()> {
         let (staged, path) = (self.staged(), self.destination.path());
-        let folders =
-            WalkDir::new(&staged).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-        folders.for_each(|folder| sync_folder(folder.path()));
         let parent = path.parent().unwrap_or(path);
         fs::create_dir_all(parent)?;
 
-        let replaces = self.destination.replaces && path.exists();
         if replaces && !self.destination.is_folder {
             fs::rename(&staged, path)?;
         } else if let Some(result) = rename_atomically(&staged, path, replaces) {

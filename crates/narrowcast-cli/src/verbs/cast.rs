@@ -47,7 +47,7 @@ impl Arguments {
             }
         }
         let options = CastOptions::new(self.to)
-            .source_codes(self.from)
+            .source(self.from)
             .rounding(self.round.with_seed(self.seed.unwrap_or(0)))
             .overflow(self.overflow);
         let options = self.job.keep.iter().fold(options, CastOptions::keep);

@@ -82,7 +82,7 @@ fn print_comparison(printer: &mut Printer, comparison: &Comparison) {
         } else {
             format!("{:.2e}", accuracy.max_error())
         };
-        [tensor.name.to_string(), format!("{:?}", tensor.shape), sqnr, max_error]
+        [tensor.name.clone(), format!("{:?}", tensor.shape), sqnr, max_error]
     };
     printer
         .table(["Tensor", "Shape", ">SQNR", ">Largest error"], comparison.tensors.iter().map(row));

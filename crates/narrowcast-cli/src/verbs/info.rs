@@ -41,7 +41,7 @@ impl Arguments {
                 None => [name, "", "none"].map(String::from),
             };
             printer.line("");
-            printer.table(["Limit", "Code", "Value"], limits.into_iter().map(row));
+            printer.table(["Limit", "Code", "Value"], limits.map(row));
         }
         printer.line("");
         print_names(printer, &description);

@@ -62,7 +62,8 @@ fn print_tensors(printer: &mut Printer, inspection: &Inspection) {
             0 => format!("{:.3e}", statistics.largest_magnitude),
             count => format!("{count} non-finite; {:.3e}", statistics.largest_magnitude),
         });
-        let [largest, scheme] = [largest, scheme.clone()].map(Option::unwrap_or_default);
+        let [largest, scheme] =
+            [largest, scheme.map(|scheme| scheme.to_string())].map(Option::unwrap_or_default);
         [
             info.name().into(),
             info.dtype().name().into(),

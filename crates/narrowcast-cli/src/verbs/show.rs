@@ -193,9 +193,9 @@ impl Shown {
         };
         let [below, above] = code.neighbours().map(|neighbour| neighbour.map(Code::json));
         json!({
-            "type": code.element.to_string(),
+            "name": code.element.to_string(),
             "code": code.bits,
-            "bits": code.binary(),
+            "binary": code.binary(),
             "class": code.class(),
             "value": code.json()["value"],
             "exact_value": code.exact_text(),

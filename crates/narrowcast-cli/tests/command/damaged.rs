@@ -21,10 +21,14 @@ fn something_else_in_place_of_a_file() {
         (b"\x80\x02\x8a\nl\xfc\x9cF\xf9", "pickle"),
         (b"GGUF\x03\0\0\0\0\0\0\0", "GGUF"),
         (b"Entry not found", "safetensors header"),
+        (&[0; 300], "download"),
         (&huge_header, "the limit is 100000000"),
     ] {
         sandbox.write("in.safetensors", bytes);
         sandbox.refuse(CAST_FILE, 1, &["in.safetensors", cause]);
+        let model = sharded();
+        model.write("model/two.safetensors", bytes);
+        model.refuse(CAST_FOLDER, 1, &["two.safetensors", cause]);
     }
 }
 
@@ -95,11 +99,28 @@ fn an_index_that_disagrees_with_its_shards() {
 #[test]
 fn folders_without_a_usable_model() {
     let sandbox = Sandbox::new();
+    sandbox.write("model/snapshots/0a1b/config.json", "{}");
+    sandbox.refuse(CAST_FOLDER, 1, &["no safetensors file", "download cache"]);
     sandbox.write("model/pytorch_model.bin", "");
     sandbox.refuse(CAST_FOLDER, 1, &["no safetensors file", "pytorch_model.bin"]);
+    sandbox.write("model/model.safetensors.crdownload", "");
+    sandbox.refuse(CAST_FOLDER, 1, &["model.safetensors.crdownload", "Let the download finish"]);
     sandbox.save("model/model-00001-of-00002.safetensors", &[]);
     sandbox.refuse(CAST_FOLDER, 1, &["no index"]);
     sandbox.save("model/model.safetensors", &[]);
     sandbox.write("model/config.json", "{\"a\": 1,");
     sandbox.refuse(CAST_FOLDER, 1, &["config.json", "not a JSON object"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_into_a_cache_that_has_been_emptied() {
+    let sandbox = sharded();
+    std::fs::remove_file(sandbox.path("model/two.safetensors")).unwrap();
+    std::os::unix::fs::symlink("../blobs/0a1b", sandbox.path("model/two.safetensors")).unwrap();
+    sandbox.refuse(
+        CAST_FOLDER,
+        1,
+        &["two.safetensors", "a link to ../blobs/0a1b, which is missing"],
+    );
 }

@@ -100,3 +100,12 @@ fn the_sqnr_holds_beyond_the_range_of_squares() {
         );
     }
 }
+
+#[test]
+fn json_tells_no_error_from_no_signal() {
+    let sandbox = Sandbox::new();
+    sandbox.save("zero.safetensors", &[("x", Tensor::f32(&[0.0]))]);
+    sandbox.save("one.safetensors", &[("x", Tensor::f32(&[1.0]))]);
+    assert_eq!(sandbox.json("compare one.safetensors one.safetensors")["sqnr_db"], "inf");
+    assert_eq!(sandbox.json("compare zero.safetensors one.safetensors")["sqnr_db"], "-inf");
+}

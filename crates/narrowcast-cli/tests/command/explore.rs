@@ -42,6 +42,7 @@ fn info_takes_every_kind_of_name() {
     }
     for (text, cause) in [
         ("fp8", "ambiguous"),
+        ("f8_e4m3", "ambiguous"),
         ("int8x0", "one lane"),
         ("flaot16", "float16"),
         ("f32 --values", "19 bits"),
@@ -67,7 +68,7 @@ fn show_rounds_a_number() {
     let show = |arguments: &str| sandbox.json(&format!("show {arguments}"))["types"][0].take();
     assert_eq!(
         show("-2.375 --as fp4"),
-        json!({"type": "float4_e2m1fn", "code": 12, "bits": "1 10 0", "class": "normal", "value": -2.0, "exact_value": "-2",
+        json!({"name": "float4_e2m1fn", "code": 12, "binary": "1 10 0", "class": "normal", "value": -2.0, "exact_value": "-2",
                "error": 0.375, "error_ulp": 0.375, "below": {"code": 13, "value": -3.0}, "above": {"code": 11, "value": -1.5}})
     );
     assert_eq!(show("0.1 --as f32")["exact_value"], "0.100000001490116119384765625");

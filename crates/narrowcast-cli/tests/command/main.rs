@@ -1,11 +1,15 @@
 //! Tests that run the `narrowcast` binary. The `safetensors` crate makes and reads their files.
 
+mod arrivals;
 mod cast;
 mod damaged;
 mod examine;
 mod explore;
+mod faults;
 mod folders;
+mod large;
 mod layouts;
 mod output;
+mod promises;
 mod quantize;
 mod support;

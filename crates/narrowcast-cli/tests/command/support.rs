@@ -25,6 +25,10 @@ impl Tensor {
     }
 }
 
+pub(crate) fn samples() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples")
+}
+
 /// A scratch folder, in which the command runs.
 pub(crate) struct Sandbox(TempDir);
 
@@ -36,10 +40,7 @@ impl Sandbox {
     /// With the repository's sample model as `model`.
     pub(crate) fn with_sample() -> Self {
         let sandbox = Self::new();
-        for name in ["config.json", "model.safetensors"] {
-            let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples/tiny-llama");
-            sandbox.write(&format!("model/{name}"), fs::read(sample.join(name)).unwrap());
-        }
+        sandbox.copy_in(&samples().join("tiny-llama"), "model");
         sandbox
     }
 
@@ -50,6 +51,22 @@ impl Sandbox {
     pub(crate) fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
+    }
+
+    /// Copies a file, or a folder and all in it.
+    pub(crate) fn copy_in(&self, source: &Path, name: &str) {
+        let Ok(entries) = fs::read_dir(source) else {
+            return self.write(name, fs::read(source).unwrap());
+        };
+        for entry in entries.map(Result::unwrap) {
+            self.copy_in(&entry.path(), Path::new(name).join(entry.file_name()).to_str().unwrap());
+        }
+    }
+
+    /// Cuts a file short, or extends it with a hole.
+    #[cfg(unix)]
+    pub(crate) fn resize(&self, name: &str, length: u64) {
+        fs::File::options().write(true).open(self.path(name)).unwrap().set_len(length).unwrap();
     }
 
     pub(crate) fn read(&self, name: &str) -> Vec<u8> {
@@ -103,6 +120,15 @@ impl Sandbox {
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_narrowcast"));
         command.current_dir(self.0.path()).args(arguments.split(' ')).env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    /// The command, in a shell that first runs `setup`.
+    #[cfg(unix)]
+    pub(crate) fn command_after(&self, setup: &str, arguments: &str) -> Command {
+        let script = format!(r#"{setup}; exec "$0" {arguments}"#);
+        let mut command = Command::new("sh");
+        command.current_dir(self.0.path()).args(["-c", &script, env!("CARGO_BIN_EXE_narrowcast")]);
         command
     }
 

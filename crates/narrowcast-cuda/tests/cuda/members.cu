@@ -83,13 +83,21 @@ NARROWCAST_FUNCTION void every_type(u64 a, u64 b, results& put) {
 #endif
 }
 
-// Stands in for CUDA's type, of which the header needs only the size.
+// Stands in for CUDA's type, which converts to and from float by itself.
 struct __half {
   unsigned short bits;
+  NARROWCAST_FUNCTION explicit __half(unsigned short code) : bits(code) {}
+  NARROWCAST_FUNCTION __half(float) : bits(0) {}
+  NARROWCAST_FUNCTION operator float() const { return 0; }
+  __half() = default;
 };
+
+// A float must not reach float16 by way of CUDA's rounding.
+static_assert(!__is_assignable(float16&, float));
 
 NARROWCAST_FUNCTION void halves(u64 a, results& put) {
   float16 x(__half{static_cast<unsigned short>(a)}), y;
+  y = {};
   y = x.to_half();
   put(y.raw());
 }

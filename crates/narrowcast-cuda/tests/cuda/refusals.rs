@@ -26,7 +26,8 @@ fn jobs_that_no_kernel_serves() {
     );
     assert_refused(quantize(mxfp4, Element::I8, 32), "not int8");
     assert_refused(quantize(mxfp4, Element::F32, 33), "row length");
-    assert_eq!(quantize(mxfp4, Element::BF16, 64).unwrap().buffer_lengths(), [128, 32, 2]);
+    let job = quantize(mxfp4, Element::BF16, 64).unwrap();
+    assert_eq!([job.source_bytes(), job.target_bytes(), job.scale_bytes()], [128, 32, 2]);
 }
 
 #[test]

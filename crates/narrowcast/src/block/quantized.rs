@@ -50,23 +50,18 @@ impl Quantized {
     }
 
     /// The packed codes of the elements.
-    pub fn elements(&self) -> &[u8] {
-        &self.elements
+    pub const fn elements(&self) -> &[u8] {
+        self.elements.as_slice()
     }
 
     /// The little-endian codes of the scales.
-    pub fn scales(&self) -> &[u8] {
-        &self.scales
+    pub const fn scales(&self) -> &[u8] {
+        self.scales.as_slice()
     }
 
     /// The scale over all the blocks, which only NVFP4 has.
     pub const fn tensor_scale(&self) -> Option<TensorScale> {
         self.tensor_scale
-    }
-
-    /// The elements and the scales.
-    pub fn into_buffers(self) -> (Vec<u8>, Vec<u8>) {
-        (self.elements, self.scales)
     }
 
     /// As [`QuantizedView::dequantize_into`].

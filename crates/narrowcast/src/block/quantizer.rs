@@ -14,8 +14,9 @@ impl BlockSource for f32 {}
 impl BlockSource for BF16 {}
 impl BlockSource for F16 {}
 
-/// What a [`Quantizer`] has been told, checked and with its defaults filled in. Another back end
+/// What a [`Quantizer`] has been told, checked and with its defaults filled in. The CUDA crate
 /// needs this to give the same bits.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct QuantizerSettings {
@@ -116,6 +117,7 @@ impl Quantizer {
     /// # Errors
     ///
     /// If one does not fit the scheme.
+    #[doc(hidden)]
     pub fn settings(&self) -> Result<QuantizerSettings, Error> {
         let (scheme, scale_rule) = (self.scheme, self.checked_rule()?);
         let tensor_scale = match (scheme.has_tensor_scale(), self.tensor_scale) {

@@ -72,6 +72,7 @@ impl Scheme {
 ///
 /// The two kinds round differently, so one is not merely the reciprocal of the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum TensorScale {
     /// A block's step is its scale times this, as in NVIDIA's ModelOpt.
     Multiplier(f32),
@@ -85,7 +86,7 @@ const SPAN: f32 = (Element::F4E2M1FN.largest() * Element::F8E4M3FN.largest()) as
 impl TensorScale {
     /// The multiplier under which `largest_magnitude` takes the largest scale and element: itself
     /// over 6 × 448, but at least 2<sup>-126</sup>. It is 1 for a tensor of zeros.
-    pub fn multiplier_for(largest_magnitude: f32) -> Self {
+    pub const fn multiplier_for(largest_magnitude: f32) -> Self {
         Self::Multiplier(if largest_magnitude == 0.0 {
             1.0
         } else {
@@ -94,7 +95,7 @@ impl TensorScale {
     }
 
     /// The like divisor: 6 × 448 over `largest_magnitude`, but at most 2<sup>126</sup>.
-    pub fn divisor_for(largest_magnitude: f32) -> Self {
+    pub const fn divisor_for(largest_magnitude: f32) -> Self {
         Self::Divisor(if largest_magnitude == 0.0 {
             1.0
         } else {

@@ -85,12 +85,18 @@ impl Converter {
         Self { cast: self.cast.at(index), ..self }
     }
 
-    /// The types of the source and the target.
-    pub const fn elements(&self) -> [Element; 2] {
-        [self.source.element, self.target.element]
+    /// The type that it reads.
+    pub const fn source(&self) -> Element {
+        self.source.element
     }
 
-    /// The bits from one element to the next, in the source and in the target.
+    /// The type that it writes.
+    pub const fn target(&self) -> Element {
+        self.target.element
+    }
+
+    /// The bits from one element to the next, in the source and in the target. For the CUDA crate.
+    #[doc(hidden)]
     pub const fn strides(&self) -> [u32; 2] {
         [self.source.stride_bits(), self.target.stride_bits()]
     }

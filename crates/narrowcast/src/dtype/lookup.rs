@@ -56,7 +56,7 @@ impl TypeNames {
         let listed =
             |row: &&Self| row.names.iter().chain(row.aliases).chain([&row.name]).any(is_name);
         let found = Self::ALL.iter().find(listed).or_else(|| Self::lookup_by_family(name));
-        found.ok_or(Error::invalid("unknown type name"))
+        found.ok_or(Error::unknown_name("unknown type name"))
     }
 
     /// A family and its width, then a short name: `fp8_e5m2`, `float4_e2m1`.

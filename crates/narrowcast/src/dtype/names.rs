@@ -17,7 +17,7 @@ pub enum System {
     /// ONNX's `TensorProto.DataType`: `FLOAT8E4M3FN`.
     Onnx,
     /// PyTorch: `torch.float8_e4m3fn`.
-    Torch,
+    PyTorch,
     /// NumPy, with ml_dtypes imported: `float8_e4m3fn`.
     NumPy,
     /// CUDA C++: `__nv_fp8_e4m3`.
@@ -33,7 +33,7 @@ impl System {
         Self::Ptx,
         Self::Safetensors,
         Self::Onnx,
-        Self::Torch,
+        Self::PyTorch,
         Self::NumPy,
         Self::Cuda,
         Self::Cutlass,
@@ -47,7 +47,7 @@ impl fmt::Display for System {
             Self::Ptx => "PTX",
             Self::Safetensors => "safetensors",
             Self::Onnx => "ONNX",
-            Self::Torch => "PyTorch",
+            Self::PyTorch => "PyTorch",
             Self::NumPy => "NumPy",
             Self::Cuda => "CUDA",
             Self::Cutlass => "CUTLASS",

@@ -40,7 +40,7 @@ impl DataType {
         }
         let (code, rest) = match text.strip_prefix("custom") {
             Some(rest) => split_custom(rest, custom_code)?,
-            None => split_base(text).ok_or(Error::invalid(
+            None => split_base(text).ok_or(Error::unknown_name(
                 "unknown base type; expected int, uint, float, bfloat, bool, handle, complex, \
                  bcomplex, custom[..], or a name such as float8_e4m3fn",
             ))?,

@@ -22,8 +22,8 @@ macro_rules! limits {
             $($(#[$optional_doc])* pub const fn $optional(self) -> Option<T> { self.$optional })*
 
             /// Each limit with the name of its method.
-            pub fn named(self) -> [(&'static str, Option<T>); 12] {
-                [$((stringify!($always), Some(self.$always)),)* $((stringify!($optional), self.$optional),)*]
+            pub fn named(self) -> impl Iterator<Item = (&'static str, Option<T>)> + Clone {
+                [$((stringify!($always), Some(self.$always)),)* $((stringify!($optional), self.$optional),)*].into_iter()
             }
         }
 

@@ -35,6 +35,10 @@ impl<T: Packable> PackedVec<T> {
     }
 
     /// An empty vector with room for `capacity` values.
+    ///
+    /// # Panics
+    ///
+    /// If that takes more than `isize::MAX` bytes.
     pub fn with_capacity(capacity: usize) -> Self {
         Self { bytes: Vec::with_capacity(Span::<T>::bytes_of(capacity)), span: Span::new(0) }
     }

@@ -85,7 +85,7 @@ fn pairs(table: &Table, rng: &mut SmallRng) -> Vec<[u64; 2]> {
     if codes.len() <= 256 {
         return square(&codes);
     }
-    let limits = table.element.limit_codes().named().into_iter().filter_map(|(_, code)| code);
+    let limits = table.element.limit_codes().named().filter_map(|(_, code)| code);
     let edges: Vec<_> =
         limits.flat_map(|code| [code, code ^ 1 << (table.element.bits() - 1)]).collect();
     let random = (0..40_000).map(|_| {

@@ -47,10 +47,16 @@ fn limits_meet_their_definitions() {
                 present(0.0),
                 present(1.0),
             ];
-            let typed = $type::LIMITS.named().map(|(_, limit)| limit.map($type::to_f64));
+            let typed = $type::LIMITS
+                .named()
+                .map(|(_, limit)| limit.map($type::to_f64))
+                .collect::<Vec<_>>();
             assert_eq!(format!("{typed:?}"), format!("{expected:?}"), "{}", table.element);
             assert_eq!(
-                format!("{:?}", $type::FORMAT.limits().named().map(|(_, limit)| limit)),
+                format!(
+                    "{:?}",
+                    $type::FORMAT.limits().named().map(|(_, limit)| limit).collect::<Vec<_>>()
+                ),
                 format!("{expected:?}")
             );
             if let (Some(quiet), Some(signaling)) =
@@ -96,7 +102,7 @@ fn limits_of_the_primitives() {
         ($($type:ident)*) => {$(
             let [min, max, zero, one] = [$type::MIN, $type::MAX, 0, 1].map(Some);
             let expected = [min, min, max, zero, zero, zero, zero, None, None, None, zero, one];
-            assert_eq!($type::LIMITS.named().map(|(_, limit)| limit), expected);
+            assert_eq!($type::LIMITS.named().map(|(_, limit)| limit).collect::<Vec<_>>(), expected);
         )*};
     }
     floats!(f32 f64);

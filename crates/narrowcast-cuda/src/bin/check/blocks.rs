@@ -125,7 +125,7 @@ fn check_non_finite_nvfp4<T: BlockSource + Pod>(gpu: &Gpu, quantizer: Quantizer)
     );
     device::check(gpu, &job, [Some(source), None, None], [source, &[0; 8], &[0x7F]], [0; 3])?;
     match gpu.quantize_into(&quantizer, &values, 16, &mut [0; 8], &mut [0]) {
-        Err(error) if error.to_string().contains("index 11") => Ok(()),
+        Err(error) if error.non_finite_index() == Some(11) => Ok(()),
         other => Err(format!("an infinity gave {other:?}").into()),
     }
 }

@@ -1,7 +1,7 @@
 //! The kernels that convert.
 
 use narrowcast::{Cast, Converter, Element, F6E2M3FN, Format, Overflow, Specials};
-use narrowcast_cuda::{Gpu, Job};
+use narrowcast_cuda::{Addresses, Gpu, Job};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -41,7 +41,7 @@ pub(crate) fn edges(gpu: &Gpu, _: bool) -> Vec<String> {
         }
     }
     let check = |(seed, converter): (usize, Converter)| {
-        let ([from, to], strides) = (converter.elements(), converter.strides());
+        let (from, to, strides) = (converter.source(), converter.target(), converter.strides());
         let case = format_args!("{from} to {to}, {strides:?} bits apart, {:?}", converter.cast());
         failure(case, check_edges(gpu, converter, &mut SmallRng::seed_from_u64(seed as u64)))
     };
@@ -53,7 +53,7 @@ pub(crate) fn edges(gpu: &Gpu, _: bool) -> Vec<String> {
 fn check_edges(gpu: &Gpu, converter: Converter, rng: &mut SmallRng) -> Outcome {
     // More than the elements of one block of threads.
     const MOST: usize = 9000;
-    let [from, to] = converter.elements();
+    let (from, to) = (converter.source(), converter.target());
     let mut source = inputs::codes(from, to, MOST, rng);
     if converter.strides()[0] != 8 * from.bytes() as u32 {
         source =
@@ -66,7 +66,7 @@ fn check_edges(gpu: &Gpu, converter: Converter, rng: &mut SmallRng) -> Outcome {
     ] {
         let (job, expected) =
             (Job::convert(&converter, count)?, convert(converter, &source, count));
-        let source = &source[..job.buffer_lengths()[0]];
+        let source = &source[..job.source_bytes()];
         device::check(gpu, &job, [Some(source), None, None], [source, &expected, &[]], offsets)?;
     }
     Ok(())
@@ -77,6 +77,10 @@ fn check_slices(gpu: &Gpu) -> Outcome {
     gpu.convert(&[0.3_f32, -100.0, 2.125], &mut codes, Cast::new())?;
     gpu.convert::<f32, F6E2M3FN>(&[], &mut [], Cast::new())?;
     let refused = gpu.convert(&[1.0_f32], &mut [0_i8; 2], Cast::new()).is_err();
+    let (buffer, job) = (gpu.zeros(16)?, Job::largest_magnitude(Element::F32, 1)?);
+    let misaligned = Addresses::new(buffer.address(), buffer.address() + 9);
+    // SAFETY: the source and the target are separate parts of the buffer.
+    let refused = refused && unsafe { gpu.launch(&job, misaligned, std::ptr::null_mut()) }.is_err();
     if codes.map(F6E2M3FN::to_f32) == [0.25, -7.5, 2.0] && refused {
         Ok(())
     } else {

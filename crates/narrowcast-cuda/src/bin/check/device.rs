@@ -19,7 +19,10 @@ pub(crate) fn check(
     expected: [&[u8]; 3],
     offsets: [usize; 3],
 ) -> Outcome {
-    assert_eq!(expected.map(<[u8]>::len), job.buffer_lengths());
+    assert_eq!(
+        expected.map(<[u8]>::len),
+        [job.source_bytes(), job.target_bytes(), job.scale_bytes()]
+    );
     let guarded = |i: usize, bytes: &[u8]| {
         [&vec![GUARD; offsets[i]], bytes, &vec![GUARD; offsets[i]]].concat()
     };
@@ -37,7 +40,7 @@ pub(crate) fn check(
 }
 
 pub(crate) fn compare(name: &str, buffer: &Buffer<'_>, expected: &[u8]) -> Outcome {
-    let mut actual = vec![0; expected.len()];
+    let mut actual = vec![0_u8; expected.len()];
     buffer.download(&mut actual)?;
     if actual == expected {
         return Ok(());
@@ -65,11 +68,11 @@ impl<'a> Prepared<'a> {
         source: &'a Buffer<'a>,
         scales: &'a Buffer<'a>,
     ) -> Result<Self, Error> {
-        Ok(Self { gpu, target: gpu.zeros(job.buffer_lengths()[1])?, job, source, scales })
+        Ok(Self { gpu, target: gpu.zeros(job.target_bytes())?, job, source, scales })
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.job.buffer_lengths().iter().sum()
+        self.job.source_bytes() + self.job.target_bytes() + self.job.scale_bytes()
     }
 
     pub(crate) fn launch(&self) -> Result<(), Error> {
