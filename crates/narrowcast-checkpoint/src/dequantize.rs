@@ -91,7 +91,7 @@ impl Plan {
             }
             Part::Auxiliary(tensor, _) => Entry::drop(tensor),
         };
-        let entries = model.shards.iter().map(|parts| parts.iter().map(decide).collect()).collect();
+        let entries = model.parts().map(decide).collect();
         let mut notes = keep.notes(&model);
         if model.parts().any(|part| matches!(part, Part::Weight(weight) if is_kept(weight))) {
             notes.push("the kept weights stay quantized, but no config says so any more, so loaders will not decode them".into());

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -99,7 +100,7 @@ impl JsonFile {
             true => drop(self.each_member(span, &mut collect)),
             false => collect(key, span),
         });
-        self.splice(&spans, &format!("\"{value}\""));
+        self.splice(&spans, |out| write!(out, "\"{value}\""));
     }
 
     /// Replaces a value, or appends it to its object. Does nothing if that object is absent.
@@ -115,18 +116,19 @@ impl JsonFile {
         };
         let Ok(()) = self.each_member(object.clone(), visit) else { return };
         let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let indented = format!("{newline}{}", "  ".repeat(keys.len()));
-        let value =
-            serde_json::to_string_pretty(value).expect("keys are strings").replace('\n', &indented);
-        if let Some(old) = old {
-            return self.splice(&[old], &value);
-        }
-        let (end, comma) = match last_end {
-            Some(end) => (end, ","),
-            None => (object.start + self.text[object].find('{').map_or(0, |at| at + 1), ""),
+        let line_start = format!("{newline}{}", "  ".repeat(keys.len()));
+        let (place, lead) = match (old, last_end) {
+            (Some(old), _) => (old, String::new()),
+            (None, Some(end)) => (end..end, format!(",{line_start}\"{key}\": ")),
+            (None, None) => {
+                let start = object.start + self.text[object].find('{').map_or(0, |at| at + 1);
+                (start..start, format!("{line_start}\"{key}\": "))
+            }
         };
-        let place = end..end;
-        self.splice(&[place], &format!("{comma}{indented}\"{key}\": {value}"));
+        self.splice(&[place], |out| {
+            out.extend(lead.as_bytes());
+            Ok(serde_json::to_writer_pretty(Indented { out, line_start: &line_start }, value)?)
+        });
     }
 
     /// Removes a value and its key, if they are there.
@@ -143,7 +145,7 @@ impl JsonFile {
                 Some(rest) => start + 1..self.text.len() - rest.len(),
                 None => start + 1..value.end,
             };
-            self.splice(&[span], "");
+            self.splice(&[span], |_| Ok(()));
         }
     }
 
@@ -161,13 +163,18 @@ impl JsonFile {
         self.masked.as_ref().unwrap_or(&self.text)
     }
 
-    /// `spans` are in order.
-    fn splice(&mut self, spans: &[Range<usize>], replacement: &str) {
+    /// Replaces each of `spans`, which are in order. An index is large, so `write` adds to the new
+    /// text directly.
+    fn splice(&mut self, spans: &[Range<usize>], write: impl Fn(&mut Vec<u8>) -> io::Result<()>) {
         for text in self.masked.iter_mut().chain([&mut self.text]) {
-            let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
-            let ends = spans.iter().map(|span| span.start).chain([text.len()]);
-            let kept: Vec<_> = starts.zip(ends).map(|(start, end)| &text[start..end]).collect();
-            *text = kept.join(replacement);
+            let (mut new, mut done) = (Vec::new(), 0);
+            for span in spans {
+                new.extend(text[done..span.start].as_bytes());
+                write(&mut new).expect("keys are strings, and memory takes any write");
+                done = span.end;
+            }
+            new.extend(text[done..].as_bytes());
+            *text = String::from_utf8(new).expect("every piece is text");
         }
     }
 
@@ -199,6 +206,28 @@ impl JsonFile {
             visit(key, start..start + value.len());
         }))?;
         parser.end()
+    }
+}
+
+/// Starts each new line in the way of the text around it.
+struct Indented<'a> {
+    out: &'a mut Vec<u8>,
+    line_start: &'a str,
+}
+
+impl Write for Indented<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for &byte in bytes {
+            match byte {
+                b'\n' => self.out.extend(self.line_start.as_bytes()),
+                _ => self.out.push(byte),
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

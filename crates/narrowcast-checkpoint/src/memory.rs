@@ -96,23 +96,17 @@ pub fn save(
     }
 
     let metadata = metadata.map(|pairs| pairs.iter().cloned().collect());
-    let (header, offsets) = safetensors::write_header(
-        metadata.as_ref(),
-        &tensors.iter().map(|(info, _)| info).collect::<Vec<_>>(),
-    );
-    if header.len() as u64 > MAX_HEADER_BYTES {
+    let header =
+        safetensors::NewHeader::new(metadata.as_ref(), tensors.iter().map(|(info, _)| info));
+    if header.len > MAX_HEADER_BYTES {
         return Err(Error::in_file(
             path,
             format_args!("its header would exceed the limit of {MAX_HEADER_BYTES} bytes"),
         ));
     }
-    let mut in_order: Vec<_> =
-        offsets.into_iter().zip(tensors.iter().map(|&(_, data)| data)).collect();
-    in_order.sort_by_key(|&(offset, _)| offset);
     replace_file(path, |file| {
-        [&header[..]]
-            .into_iter()
-            .chain(in_order.iter().map(|&(_, data)| data))
-            .try_for_each(|bytes| file.write_all(bytes))
+        let mut in_order: Vec<_> = header.write(&mut *file)?.into_iter().zip(tensors).collect();
+        in_order.sort_by_key(|&(offset, _)| offset);
+        in_order.into_iter().try_for_each(|(_, (_, data))| file.write_all(data))
     })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
@@ -173,42 +174,71 @@ pub(crate) fn stored_name(dtype: &TypeNames) -> Option<&'static str> {
     }
 }
 
-/// Everything before the data, and where in the file each tensor's data starts.
-///
-/// The widest types come first, so that every tensor is aligned.
-pub(crate) fn write_header(
-    metadata: Option<&Metadata>,
-    tensors: &[&TensorInfo],
-) -> (Vec<u8>, Vec<u64>) {
-    let mut order: Vec<usize> = (0..tensors.len()).collect();
-    order.sort_by_key(|&i| std::cmp::Reverse(tensors[i].bytes_of(1)));
+/// Everything before the data of a file that is to be written.
+pub(crate) struct NewHeader<'a> {
+    metadata: Option<&'a Metadata>,
+    /// In the order of their data, each with its place in the order given.
+    tensors: Vec<(usize, &'a TensorInfo)>,
+    padding: usize,
+    pub len: u64,
+}
 
-    let mut offsets = vec![0; tensors.len()];
-    let mut header = vec![0; LENGTH_BYTES as usize];
-    let mut write = || {
-        let mut serializer = serde_json::Serializer::new(&mut header);
+impl<'a> NewHeader<'a> {
+    /// The widest types come first, so that every tensor is aligned.
+    pub(crate) fn new(
+        metadata: Option<&'a Metadata>,
+        tensors: impl Iterator<Item = &'a TensorInfo>,
+    ) -> Self {
+        let mut tensors: Vec<_> = tensors.enumerate().collect();
+        tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.bytes_of(1)));
+        let (header, mut json) = (Self { metadata, tensors, padding: 0, len: 0 }, ByteCount(0));
+        header.write_json(&mut json).expect("counting cannot fail");
+        let padded = json.0.next_multiple_of(8);
+        Self { padding: (padded - json.0) as usize, len: LENGTH_BYTES + padded, ..header }
+    }
+
+    /// Returns where in the file each tensor's data starts, in the order given.
+    pub(crate) fn write(&self, file: impl Write) -> io::Result<Vec<u64>> {
+        let mut file = BufWriter::new(file);
+        file.write_all(&(self.len - LENGTH_BYTES).to_le_bytes())?;
+        self.write_json(&mut file)?;
+        file.write_all(&[b' '; 8][..self.padding])?;
+        file.flush()?;
+
+        let (mut offsets, mut end) = (vec![0; self.tensors.len()], self.len);
+        for &(place, tensor) in &self.tensors {
+            (offsets[place], end) = (end, end + tensor.bytes());
+        }
+        Ok(offsets)
+    }
+
+    fn write_json(&self, out: impl Write) -> serde_json::Result<()> {
+        let mut serializer = serde_json::Serializer::new(out);
         let mut map = serializer.serialize_map(None)?;
-        if let Some(metadata) = metadata {
+        if let Some(metadata) = self.metadata {
             map.serialize_entry(METADATA_KEY, metadata)?;
         }
-        let mut end = 0;
-        for &i in &order {
-            let (tensor, start) = (tensors[i], end);
-            (offsets[i], end) = (start, start + tensor.bytes());
-            let entry = Entry {
-                dtype: stored_name(tensor.dtype),
-                shape: tensor.shape(),
-                data_offsets: (start, end),
-            };
+        let mut start = 0;
+        for (_, tensor) in &self.tensors {
+            let data_offsets = (start, start + tensor.bytes());
+            let entry =
+                Entry { dtype: stored_name(tensor.dtype), shape: tensor.shape(), data_offsets };
             map.serialize_entry(tensor.name(), &entry)?;
+            start = data_offsets.1;
         }
         map.end()
-    };
-    write().expect("writing JSON to memory cannot fail");
+    }
+}
 
-    header.resize(header.len().next_multiple_of(8), b' ');
-    let data_start = header.len() as u64;
-    header[..LENGTH_BYTES as usize].copy_from_slice(&(data_start - LENGTH_BYTES).to_le_bytes());
-    offsets.iter_mut().for_each(|offset| *offset += data_start);
-    (header, offsets)
+struct ByteCount(u64);
+
+impl Write for ByteCount {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -83,19 +83,14 @@ impl Plan {
             let convert = |array| {
                 entry(array, CastStep::new(array, options, options.rounding, fortran_order))
             };
-            (vec![checkpoint.tensors().map(convert).collect()], Vec::new())
+            (checkpoint.tensors().map(convert).collect(), Vec::new())
         } else {
             if safetensors::stored_name(target).is_none() {
                 return Err(unnameable(to));
             }
             refuse_quantized(&checkpoint)?;
-            let plan_shard =
-                |tensors: &[Tensor]| tensors.iter().map(|t| decide(t, options, &keep)).collect();
-            let entries = checkpoint
-                .shards
-                .iter()
-                .map(|shard| plan_shard(&shard.tensors))
-                .collect::<Result<_>>()?;
+            let entries =
+                checkpoint.tensors().map(|t| decide(t, options, &keep)).collect::<Result<_>>()?;
             (entries, keep.notes(&Model::plain(&checkpoint)))
         };
 

@@ -91,7 +91,8 @@ impl Part<'_> {
 pub(crate) struct Model<'a> {
     /// `None` if it is not quantized.
     pub layout: Option<&'static str>,
-    pub shards: Vec<Vec<Part<'a>>>,
+    /// One for each tensor, in order.
+    parts: Vec<Part<'a>>,
 }
 
 impl<'a> Model<'a> {
@@ -131,22 +132,16 @@ impl<'a> Model<'a> {
                 Ok(Part::Plain(tensor))
             }
         };
-        let shards = checkpoint
-            .shards
-            .iter()
-            .map(|shard| shard.tensors.iter().map(part).collect())
-            .collect::<Result<_>>()?;
-        Ok(Self { layout: Some(layout.name()), shards })
+        let parts = checkpoint.tensors().map(part).collect::<Result<_>>()?;
+        Ok(Self { layout: Some(layout.name()), parts })
     }
 
     pub(crate) fn plain(checkpoint: &'a Checkpoint) -> Self {
-        let shards =
-            checkpoint.shards.iter().map(|shard| shard.tensors.iter().map(Part::Plain).collect());
-        Self { layout: None, shards: shards.collect() }
+        Self { layout: None, parts: checkpoint.tensors().map(Part::Plain).collect() }
     }
 
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Part<'a>> {
-        self.shards.iter().flatten()
+        self.parts.iter()
     }
 }
 

@@ -135,7 +135,7 @@ impl Plan {
             let step = QuantizeStep::new(values, selection.scheme, float_scale, rule, maximum);
             Entry::new(source, Action::Quantize, reason, step.outputs(), step)
         };
-        let mut decide = |part: &Part<'_>| match part {
+        let decide = |part: &Part<'_>| match part {
             Part::Auxiliary(tensor, _) => Entry::drop(tensor),
             Part::Plain(tensor) => match selection.decision(tensor.name()) {
                 Ok(reason) => quantize(Values::plain(tensor), reason),
@@ -147,8 +147,7 @@ impl Plan {
                 Err(reason) => decode(weight, model_type, reason),
             },
         };
-        let entries =
-            model.shards.iter().map(|parts| parts.iter().map(&mut decide).collect()).collect();
+        let entries = model.parts().map(decide).collect();
 
         let mut notes = keep.notes(&model);
         notes.extend(selection.notes());
@@ -158,7 +157,7 @@ impl Plan {
             )
         }));
         let config = config::describe(&selection);
-        drop((selection, model));
+        drop((selection, model, maxima));
 
         remove_quantization_config(&mut checkpoint);
         config::record(&mut checkpoint, &config);

@@ -95,7 +95,10 @@ impl QuantizeStep {
         let global_scale =
             scheme.has_tensor_scale().then(|| tensor("_global_scale", Element::F32, &[1]));
         let shape = self.is_int4().then(|| tensor("_shape", Element::I64, &[2]));
-        [elements, scales].into_iter().chain(global_scale).chain(shape).collect()
+        match global_scale.or(shape) {
+            Some(third) => vec![elements, scales, third],
+            None => vec![elements, scales],
+        }
     }
 
     fn maximum(&self, window: &Window) -> Option<&AtomicU32> {

@@ -1,20 +1,22 @@
 //! Turns a verb's decision for each tensor into whole files.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 
 use narrowcast::Element;
+use serde::{Serialize, Serializer};
 
+use super::contents::{Contents, Head, PlannedFile, outputs};
 use super::destination::Destination;
-use super::plan::{PlannedFile, Task};
 use super::step::{CopyBytes, Step};
 use super::{Action, Output, Plan, Report, TensorReport};
+use crate::MAX_HEADER_BYTES;
 use crate::dequantize::MODEL_TYPES;
 use crate::error::{Error, Result};
 use crate::json::JsonFile;
 use crate::source::{Checkpoint, Container, Folder, Shard};
 use crate::tensor::{Tensor, TensorInfo};
-use crate::{MAX_HEADER_BYTES, npy, safetensors};
 
 /// The decision for one source tensor.
 pub(crate) struct Entry {
@@ -56,12 +58,25 @@ impl Entry {
     }
 }
 
+/// The entries, taken apart as they are made, so that they are never held twice.
+pub(crate) struct Entries {
+    reports: Vec<TensorReport>,
+    steps: Vec<Box<dyn Step>>,
+}
+
+impl FromIterator<Entry> for Entries {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let (reports, steps) = entries.into_iter().map(|entry| (entry.report, entry.step)).unzip();
+        Self { reports, steps }
+    }
+}
+
 /// All that a verb decides.
 pub(crate) struct Draft {
     /// Its config and metadata are written as the verb leaves them.
     pub checkpoint: Checkpoint,
-    /// For each shard of the checkpoint.
-    pub entries: Vec<Vec<Entry>>,
+    /// One for each tensor of the checkpoint, in order.
+    pub entries: Entries,
     pub notes: Vec<String>,
 }
 
@@ -78,22 +93,21 @@ impl Draft {
     }
 
     pub(crate) fn finish(self, output: Output) -> Result<Plan> {
-        let Self { checkpoint, entries, mut notes } = self;
+        let Self { checkpoint, entries: Entries { reports: tensors, steps }, mut notes } = self;
         let mut destination = Destination::new(&output, &checkpoint)?;
         let Checkpoint { path: input, container, shards } = checkpoint;
         let mut sources: Vec<_> = shards.iter().map(|shard| shard.file.clone()).collect();
         let input_bytes = sources.iter().map(|file| file.len).sum();
 
-        let mut files = Vec::new();
-        let mut tensors = Vec::with_capacity(entries.iter().map(Vec::len).sum());
-        for (shard, entries) in shards.into_iter().zip(entries) {
-            files.push(lay_out(&container, shard, entries, &mut tensors)?);
+        let (mut files, mut end) = (Vec::new(), 0);
+        for shard in shards {
+            let range = end..end + shard.tensors.len();
+            end = range.end;
+            files.push(lay_out(&container, shard, &tensors, range)?);
         }
-        let outputs = || tensors.iter().flat_map(|tensor: &TensorReport| &tensor.outputs);
-        let data_bytes: u64 = outputs().map(TensorInfo::bytes).sum();
         let output_bytes = files.iter().map(|file| file.len).sum();
         let mut names = HashSet::new();
-        if let Some(clash) = outputs().find(|output| !names.insert(output.name())) {
+        if let Some(clash) = outputs(&tensors).find(|output| !names.insert(output.name())) {
             return Err(Error::in_tensor(
                 &input,
                 clash.name(),
@@ -113,20 +127,23 @@ impl Draft {
             let Folder { root, index, config, .. } = *folder;
             read_paths.push(root);
             let index = index.map(|mut index| {
-                update_index(&mut index, &files, &tensors, data_bytes);
+                update_index(&mut index, &files, &tensors);
                 (destination.index_name().map_or(index.name(), Path::new).to_owned(), index)
             });
             for (name, json) in
                 index.into_iter().chain(config.map(|config| (config.name().into(), config)))
             {
                 read_paths.push(json.path.clone());
-                let head: Vec<u8> = json.into_text().into();
-                files.push(PlannedFile { name, len: head.len() as u64, head, tasks: Vec::new() });
+                let text = json.into_text();
+                files.push(PlannedFile {
+                    name,
+                    len: text.len() as u64,
+                    contents: Contents::Text(text),
+                });
             }
             for (name, file) in side_files {
-                let step = Box::new(CopyBytes { range: 0..file.len, file: file.clone() });
-                let tasks = vec![Task { tensor: None, offsets: [0].into(), step }];
-                files.push(PlannedFile { name, head: Vec::new(), len: file.len, tasks });
+                let contents = Contents::Copy(CopyBytes { range: 0..file.len, file: file.clone() });
+                files.push(PlannedFile { name, len: file.len, contents });
                 sources.push(file);
             }
         }
@@ -142,61 +159,59 @@ impl Draft {
             notes,
             tensors,
         };
-        Ok(Plan { destination, sources, files, report })
+        Ok(Plan { destination, sources, files, steps, report })
     }
 }
 
-/// Plans one file of tensors, and appends their reports to `reports`.
+/// Plans the file that takes the place of `shard`, whose tensors are this `range` of `tensors`.
 fn lay_out(
     container: &Container,
     shard: Shard,
-    entries: Vec<Entry>,
-    reports: &mut Vec<TensorReport>,
+    tensors: &[TensorReport],
+    range: Range<usize>,
 ) -> Result<PlannedFile> {
-    let outputs: Vec<_> = entries.iter().flat_map(|entry| &entry.report.outputs).collect();
-    let (head, offsets) = match (container, outputs.first().and_then(|array| array.dtype.element()))
-    {
-        (&Container::Npy { fortran_order }, Some(element)) => {
-            let head = npy::write_header(element, outputs[0].shape(), fortran_order);
-            let offset = head.len() as u64;
-            (head, vec![offset])
-        }
-        _ => safetensors::write_header(shard.metadata.as_ref(), &outputs),
+    let tensors = &tensors[range.clone()];
+    let head = match *container {
+        Container::Npy { fortran_order } => Head::npy(&tensors[0].outputs[0], fortran_order),
+        _ => Head::Safetensors(shard.metadata),
     };
-    if head.len() as u64 > MAX_HEADER_BYTES {
+    let head_bytes = head.len(tensors);
+    if head_bytes > MAX_HEADER_BYTES {
         let cause = format!("its new header would exceed the limit of {MAX_HEADER_BYTES} bytes");
         return Err(Error::in_file(&shard.file.path, cause).fix("Split it into shards."));
     }
-    let len = head.len() as u64 + outputs.iter().map(|output| output.bytes()).sum::<u64>();
-    let mut offsets = offsets.into_iter();
-    let task = |Entry { report, step }| {
-        let offsets = offsets.by_ref().take(report.outputs.len()).collect();
-        let tensor =
-            (!matches!(report.action, Action::Copy | Action::Drop)).then_some(reports.len());
-        reports.push(report);
-        Task { tensor, offsets, step }
-    };
-    Ok(PlannedFile { name: shard.name, head, len, tasks: entries.into_iter().map(task).collect() })
+    Ok(PlannedFile {
+        name: shard.name,
+        len: head_bytes + data_bytes(tensors),
+        contents: Contents::Tensors(head, range),
+    })
 }
 
-/// `shards` have one task for each of `tensors`, in order.
-fn update_index(
-    index: &mut JsonFile,
-    shards: &[PlannedFile],
-    tensors: &[TensorReport],
-    data_bytes: u64,
-) {
+fn data_bytes(tensors: &[TensorReport]) -> u64 {
+    outputs(tensors).map(TensorInfo::bytes).sum()
+}
+
+fn update_index(index: &mut JsonFile, shards: &[PlannedFile], tensors: &[TensorReport]) {
+    struct WeightMap<'a>(Vec<(&'a str, &'a String)>);
+    impl Serialize for WeightMap<'_> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(self.0.iter().copied())
+        }
+    }
+
+    if index.has_object(&["metadata"]) {
+        index.set(&["metadata", "total_size"], &data_bytes(tensors));
+    } else {
+        index.set(&["metadata"], &BTreeMap::from([("total_size", data_bytes(tensors))]));
+    }
     let names: Vec<_> =
         shards.iter().map(|shard| shard.name.to_string_lossy().replace('\\', "/")).collect();
-    let homes =
-        shards.iter().zip(&names).flat_map(|(shard, name)| shard.tasks.iter().map(move |_| name));
-    let weight_map: BTreeMap<_, _> = (tensors.iter().zip(homes))
-        .flat_map(|(tensor, home)| tensor.outputs.iter().map(move |output| (output.name(), home)))
-        .collect();
-    index.set(&["weight_map"], &weight_map);
-    if index.has_object(&["metadata"]) {
-        index.set(&["metadata", "total_size"], &data_bytes);
-    } else {
-        index.set(&["metadata"], &BTreeMap::from([("total_size", data_bytes)]));
+    let mut homes = Vec::new();
+    for (shard, name) in shards.iter().zip(&names) {
+        if let Contents::Tensors(_, range) = &shard.contents {
+            homes.extend(outputs(&tensors[range.clone()]).map(|output| (output.name(), name)));
+        }
     }
+    homes.sort_unstable();
+    index.set(&["weight_map"], &WeightMap(homes));
 }

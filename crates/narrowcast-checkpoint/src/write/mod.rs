@@ -1,5 +1,6 @@
 //! Writes a checkpoint: plan, execute, then move into place.
 
+mod contents;
 mod destination;
 mod draft;
 mod plan;

@@ -1,14 +1,16 @@
 use std::fmt;
+use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use positioned_io::RandomAccessFile;
 
+use super::contents::{Contents, PlannedFile};
 use super::destination::Destination;
 use super::staging::{Staging, reserve};
 use super::step::{Sink, Step};
-use super::{Outcome, Report};
+use super::{Action, Outcome, Report, TensorReport};
 use crate::error::{Error, Result};
 use crate::source::SourceFile;
 use crate::workers::{Control, Crew};
@@ -19,23 +21,9 @@ pub struct Plan {
     pub(super) destination: Destination,
     pub(super) sources: Vec<Arc<SourceFile>>,
     pub(super) files: Vec<PlannedFile>,
+    /// One for each of the report's tensors.
+    pub(super) steps: Vec<Box<dyn Step>>,
     pub(super) report: Report,
-}
-
-pub(super) struct PlannedFile {
-    /// Its path within the output folder; empty for a lone file.
-    pub name: PathBuf,
-    /// Its first bytes, after which the tasks fill in the rest.
-    pub head: Vec<u8>,
-    pub len: u64,
-    pub tasks: Vec<Task>,
-}
-
-pub(super) struct Task {
-    /// Which of the report's tensors gets the outcome, if there is one.
-    pub tensor: Option<usize>,
-    pub offsets: Box<[u64]>,
-    pub step: Box<dyn Step>,
 }
 
 impl Plan {
@@ -51,44 +39,36 @@ impl Plan {
     /// If a value cannot be converted as asked, a file cannot be read or written, or `control`
     /// stops the job. Then nothing is left behind, and an existing output is unchanged.
     pub fn execute(self, control: &Control) -> Result<Report> {
-        let Self { destination, sources, files, mut report } = self;
-        let tasks = || files.iter().flat_map(|file| &file.tasks);
-        for tensor in tasks().filter_map(|task| task.tensor) {
-            report.tensors[tensor].outcome = Some(Outcome::default());
-        }
-        let mut crew = Crew::new(
-            control,
-            tasks().map(|task| task.step.survey_chunks() + task.step.chunks()).sum(),
-        );
+        let Self { destination, sources, files, steps, mut report } = self;
+        let copies = files.iter().map(|file| match &file.contents {
+            Contents::Copy(copy) => copy.chunks(),
+            _ => 0,
+        });
+        let chunks = steps.iter().map(|step| step.survey_chunks() + step.chunks()).chain(copies);
+        let mut crew = Crew::new(control, chunks.sum());
         let staging = Staging::new(&destination)?;
 
         let surveys =
-            tasks().flat_map(|task| (0..task.step.survey_chunks()).map(move |chunk| (task, chunk)));
-        crew.run(surveys, |worker, (task, chunk)| task.step.survey(chunk, worker), drop)?;
+            steps.iter().flat_map(|step| (0..step.survey_chunks()).map(move |chunk| (step, chunk)));
+        crew.run(surveys, |worker, (step, chunk)| step.survey(chunk, worker), drop)?;
 
-        for PlannedFile { name, head, len, tasks } in files {
+        for PlannedFile { name, len, contents } in files {
             let path = destination.shown_path(&name);
             let failed = Error::io("write", &path);
             let mut file = staging.create(&name).map_err(failed)?;
             reserve(&file, len).map_err(failed)?;
-            file.write_all(&head).map_err(failed)?;
-            let shared = file.try_clone().and_then(RandomAccessFile::try_new).map_err(failed)?;
-            crew.run(
-                tasks
-                    .iter()
-                    .flat_map(|task| (0..task.step.chunks()).map(move |chunk| (task, chunk))),
-                |worker, (task, chunk)| {
-                    let sink = Sink { file: &shared, path: &path, offsets: &task.offsets };
-                    Ok((task.tensor, task.step.run(chunk, worker, &sink)?))
-                },
-                |(tensor, outcome)| {
-                    if let Some(sum) =
-                        tensor.and_then(|tensor| report.tensors[tensor].outcome.as_mut())
-                    {
-                        *sum += outcome;
-                    }
-                },
-            )?;
+            match contents {
+                Contents::Text(text) => file.write_all(text.as_bytes()).map_err(failed)?,
+                Contents::Copy(copy) => fill(&mut crew, &file, &path, &[(&copy, &[0])], |_, _| {})?,
+                Contents::Tensors(head, range) => {
+                    let tensors = &mut report.tensors[range.clone()];
+                    let offsets = head.write(tensors, &file).map_err(failed)?;
+                    let tasks = prepare(&steps[range], tensors, &offsets);
+                    fill(&mut crew, &file, &path, &tasks, |task, outcome| {
+                        tensors[task].outcome.iter_mut().for_each(|sum| *sum += outcome);
+                    })?;
+                }
+            }
             file.sync_all().map_err(failed)?;
         }
 
@@ -105,6 +85,44 @@ impl Plan {
         report.outcome = Some(total);
         Ok(report)
     }
+}
+
+/// A step, and where in its file each of its outputs starts.
+type Task<'a> = (&'a dyn Step, &'a [u64]);
+
+/// Gives each step its share of `offsets`, and each tensor that is converted an outcome to add to.
+fn prepare<'a>(
+    steps: &'a [Box<dyn Step>],
+    tensors: &mut [TensorReport],
+    mut offsets: &'a [u64],
+) -> Vec<Task<'a>> {
+    let task = |(step, tensor): (&'a Box<dyn Step>, &mut TensorReport)| {
+        tensor.outcome =
+            (!matches!(tensor.action, Action::Copy | Action::Drop)).then(Outcome::default);
+        (&**step, offsets.split_off(..tensor.outputs.len()).expect("each output has an offset"))
+    };
+    steps.iter().zip(tensors).map(task).collect()
+}
+
+/// Runs the tasks of the file that is to be `path`. `collect` gets each outcome with its task's index.
+fn fill(
+    crew: &mut Crew<'_>,
+    file: &File,
+    path: &Path,
+    tasks: &[Task<'_>],
+    mut collect: impl FnMut(usize, Outcome) + Send,
+) -> Result<()> {
+    let file =
+        &file.try_clone().and_then(RandomAccessFile::try_new).map_err(Error::io("write", path))?;
+    crew.run(
+        (0..tasks.len())
+            .flat_map(|task| (0..tasks[task].0.chunks()).map(move |chunk| (task, chunk))),
+        |worker, (task, chunk)| {
+            let (step, offsets) = tasks[task];
+            Ok((task, step.run(chunk, worker, &Sink { file, path, offsets })?))
+        },
+        |(task, outcome)| collect(task, outcome),
+    )
 }
 
 impl fmt::Debug for Plan {
