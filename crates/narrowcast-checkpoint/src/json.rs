@@ -64,8 +64,8 @@ impl JsonFile {
         self.path.file_name().map_or(&self.path, Path::new)
     }
 
-    pub(crate) fn into_text(self) -> String {
-        self.text
+    pub(crate) fn text(&self) -> &str {
+        &self.text
     }
 
     /// The value under a chain of keys, or `None` if it is absent or null.
@@ -100,7 +100,7 @@ impl JsonFile {
             true => drop(self.each_member(span, &mut collect)),
             false => collect(key, span),
         });
-        self.splice(&spans, |out| write!(out, "\"{value}\""));
+        self.splice(&spans, &format!("\"{value}\""));
     }
 
     /// Replaces a value, or appends it to its object. Does nothing if that object is absent.
@@ -115,8 +115,7 @@ impl JsonFile {
             }
         };
         let Ok(()) = self.each_member(object.clone(), visit) else { return };
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let line_start = format!("{newline}{}", "  ".repeat(keys.len()));
+        let line_start = self.line_start(keys.len());
         let (place, lead) = match (old, last_end) {
             (Some(old), _) => (old, String::new()),
             (None, Some(end)) => (end..end, format!(",{line_start}\"{key}\": ")),
@@ -125,10 +124,29 @@ impl JsonFile {
                 (start..start, format!("{line_start}\"{key}\": "))
             }
         };
-        self.splice(&[place], |out| {
-            out.extend(lead.as_bytes());
-            Ok(serde_json::to_writer_pretty(Indented { out, line_start: &line_start }, value)?)
-        });
+        let value = serde_json::to_string_pretty(value).expect("keys are strings");
+        self.splice(&[place], &(lead + &value.replace('\n', &line_start)));
+    }
+
+    /// Writes the text with another value under `key`, which it has. That value may be large.
+    pub(crate) fn write_with(
+        &self,
+        key: &str,
+        value: &impl Serialize,
+        mut out: impl Write,
+    ) -> io::Result<()> {
+        let old = self.find(&[key]).expect("the key has been read");
+        out.write_all(self.text[..old.start].as_bytes())?;
+        serde_json::to_writer_pretty(
+            Indented { out: &mut out, line_start: self.line_start(1) },
+            value,
+        )?;
+        out.write_all(self.text[old.end..].as_bytes())
+    }
+
+    fn line_start(&self, depth: usize) -> String {
+        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        format!("{newline}{}", "  ".repeat(depth))
     }
 
     /// Removes a value and its key, if they are there.
@@ -145,7 +163,7 @@ impl JsonFile {
                 Some(rest) => start + 1..self.text.len() - rest.len(),
                 None => start + 1..value.end,
             };
-            self.splice(&[span], |_| Ok(()));
+            self.splice(&[span], "");
         }
     }
 
@@ -163,18 +181,13 @@ impl JsonFile {
         self.masked.as_ref().unwrap_or(&self.text)
     }
 
-    /// Replaces each of `spans`, which are in order. An index is large, so `write` adds to the new
-    /// text directly.
-    fn splice(&mut self, spans: &[Range<usize>], write: impl Fn(&mut Vec<u8>) -> io::Result<()>) {
+    /// `spans` are in order.
+    fn splice(&mut self, spans: &[Range<usize>], replacement: &str) {
         for text in self.masked.iter_mut().chain([&mut self.text]) {
-            let (mut new, mut done) = (Vec::new(), 0);
-            for span in spans {
-                new.extend(text[done..span.start].as_bytes());
-                write(&mut new).expect("keys are strings, and memory takes any write");
-                done = span.end;
-            }
-            new.extend(text[done..].as_bytes());
-            *text = String::from_utf8(new).expect("every piece is text");
+            let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
+            let ends = spans.iter().map(|span| span.start).chain([text.len()]);
+            let kept: Vec<_> = starts.zip(ends).map(|(start, end)| &text[start..end]).collect();
+            *text = kept.join(replacement);
         }
     }
 
@@ -210,24 +223,24 @@ impl JsonFile {
 }
 
 /// Starts each new line in the way of the text around it.
-struct Indented<'a> {
-    out: &'a mut Vec<u8>,
-    line_start: &'a str,
+struct Indented<W> {
+    out: W,
+    line_start: String,
 }
 
-impl Write for Indented<'_> {
+impl<W: Write> Write for Indented<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for &byte in bytes {
-            match byte {
-                b'\n' => self.out.extend(self.line_start.as_bytes()),
-                _ => self.out.push(byte),
-            }
+        let mut lines = bytes.split(|&byte| byte == b'\n');
+        self.out.write_all(lines.next().unwrap_or_default())?;
+        for line in lines {
+            self.out.write_all(self.line_start.as_bytes())?;
+            self.out.write_all(line)?;
         }
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.out.flush()
     }
 }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::{Error, Result};
 use crate::source::{DOWNLOAD_AGAIN, SourceFile, explain_impostor};
-use crate::tensor::{Tensor, TensorInfo};
+use crate::tensor::{Shapes, Tensor, TensorInfo};
 use crate::{MAX_HEADER_BYTES, MAX_RANK};
 
 pub(crate) const METADATA_KEY: &str = "__metadata__";
@@ -124,6 +124,7 @@ impl<'de> Visitor<'de> for HeaderVisitor<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Header, A::Error> {
         let mut header = Header { metadata: None, tensors: Vec::new() };
+        let mut shapes = Shapes::default();
         while let Some(name) = map.next_key::<Arc<str>>()? {
             if &*name == METADATA_KEY {
                 if header.metadata.is_some() {
@@ -142,7 +143,7 @@ impl<'de> Visitor<'de> for HeaderVisitor<'_> {
             let info = TensorInfo {
                 name: name.clone(),
                 dtype,
-                shape: entry.shape[..].into(),
+                shape: shapes.share(&entry.shape),
                 packed: true,
             };
             let (start, end) = entry.data_offsets;

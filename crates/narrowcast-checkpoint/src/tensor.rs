@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -70,6 +71,20 @@ impl TensorInfo {
 
     pub(crate) fn with_element(&self, element: Element) -> Self {
         Self { dtype: names(element), ..self.clone() }
+    }
+}
+
+/// A model has few different shapes, so its many tensors can share them.
+#[derive(Default)]
+pub(crate) struct Shapes(HashSet<Arc<[u64]>>);
+
+impl Shapes {
+    pub(crate) fn share(&mut self, shape: &[u64]) -> Arc<[u64]> {
+        self.0.get(shape).cloned().unwrap_or_else(|| {
+            let shared = Arc::from(shape);
+            self.0.insert(Arc::clone(&shared));
+            shared
+        })
     }
 }
 

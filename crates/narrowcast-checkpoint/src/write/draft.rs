@@ -1,22 +1,21 @@
 //! Turns a verb's decision for each tensor into whole files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
 use narrowcast::Element;
-use serde::{Serialize, Serializer};
 
-use super::contents::{Contents, Head, PlannedFile, outputs};
+use super::contents::{Contents, Head, PlannedFile, data_bytes, outputs};
 use super::destination::Destination;
 use super::step::{CopyBytes, Step};
-use super::{Action, Output, Plan, Report, TensorReport};
+use super::{Action, Output, Plan, Report, TensorReport, index};
 use crate::MAX_HEADER_BYTES;
 use crate::dequantize::MODEL_TYPES;
 use crate::error::{Error, Result};
 use crate::json::JsonFile;
 use crate::source::{Checkpoint, Container, Folder, Shard};
-use crate::tensor::{Tensor, TensorInfo};
+use crate::tensor::{Shapes, Tensor, TensorInfo};
 
 /// The decision for one source tensor.
 pub(crate) struct Entry {
@@ -66,7 +65,12 @@ pub(crate) struct Entries {
 
 impl FromIterator<Entry> for Entries {
     fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
-        let (reports, steps) = entries.into_iter().map(|entry| (entry.report, entry.step)).unzip();
+        let mut shapes = Shapes::default();
+        let take_apart = |Entry { mut report, step }| {
+            report.outputs.iter_mut().for_each(|output| output.shape = shapes.share(&output.shape));
+            (report, step)
+        };
+        let (reports, steps) = entries.into_iter().map(take_apart).unzip();
         Self { reports, steps }
     }
 }
@@ -106,15 +110,7 @@ impl Draft {
             files.push(lay_out(&container, shard, &tensors, range)?);
         }
         let output_bytes = files.iter().map(|file| file.len).sum();
-        let mut names = HashSet::new();
-        if let Some(clash) = outputs(&tensors).find(|output| !names.insert(output.name())) {
-            return Err(Error::in_tensor(
-                &input,
-                clash.name(),
-                "the output would have two tensors of this name",
-            ));
-        }
-        drop(names);
+        check_names_differ(&input, &tensors)?;
 
         let mut read_paths = vec![input.clone()];
         if let Container::Folder(folder) = container {
@@ -126,21 +122,17 @@ impl Draft {
 
             let Folder { root, index, config, .. } = *folder;
             read_paths.push(root);
-            let index = index.map(|mut index| {
-                update_index(&mut index, &files, &tensors);
-                (destination.index_name().map_or(index.name(), Path::new).to_owned(), index)
-            });
-            for (name, json) in
-                index.into_iter().chain(config.map(|config| (config.name().into(), config)))
-            {
-                read_paths.push(json.path.clone());
-                let text = json.into_text();
-                files.push(PlannedFile {
-                    name,
-                    len: text.len() as u64,
-                    contents: Contents::Text(text),
-                });
-            }
+            read_paths.extend(index.iter().chain(&config).map(|json| json.path.clone()));
+            files.extend(index.map(|mut index| {
+                index::set_total_size(&mut index, &tensors);
+                let name = destination.index_name().map_or(index.name(), Path::new).into();
+                PlannedFile { name, len: 0, contents: Contents::Index(index) }
+            }));
+            files.extend(config.map(|config| PlannedFile {
+                name: config.name().into(),
+                len: 0,
+                contents: Contents::Config(config),
+            }));
             for (name, file) in side_files {
                 let contents = Contents::Copy(CopyBytes { range: 0..file.len, file: file.clone() });
                 files.push(PlannedFile { name, len: file.len, contents });
@@ -160,6 +152,17 @@ impl Draft {
             tensors,
         };
         Ok(Plan { destination, sources, files, steps, report })
+    }
+}
+
+fn check_names_differ(input: &Path, tensors: &[TensorReport]) -> Result<()> {
+    let mut names: Vec<_> = outputs(tensors).map(TensorInfo::name).collect();
+    names.sort_unstable();
+    match names.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => {
+            Err(Error::in_tensor(input, pair[0], "the output would have two tensors of this name"))
+        }
+        None => Ok(()),
     }
 }
 
@@ -185,33 +188,4 @@ fn lay_out(
         len: head_bytes + data_bytes(tensors),
         contents: Contents::Tensors(head, range),
     })
-}
-
-fn data_bytes(tensors: &[TensorReport]) -> u64 {
-    outputs(tensors).map(TensorInfo::bytes).sum()
-}
-
-fn update_index(index: &mut JsonFile, shards: &[PlannedFile], tensors: &[TensorReport]) {
-    struct WeightMap<'a>(Vec<(&'a str, &'a String)>);
-    impl Serialize for WeightMap<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.collect_map(self.0.iter().copied())
-        }
-    }
-
-    if index.has_object(&["metadata"]) {
-        index.set(&["metadata", "total_size"], &data_bytes(tensors));
-    } else {
-        index.set(&["metadata"], &BTreeMap::from([("total_size", data_bytes(tensors))]));
-    }
-    let names: Vec<_> =
-        shards.iter().map(|shard| shard.name.to_string_lossy().replace('\\', "/")).collect();
-    let mut homes = Vec::new();
-    for (shard, name) in shards.iter().zip(&names) {
-        if let Contents::Tensors(_, range) = &shard.contents {
-            homes.extend(outputs(&tensors[range.clone()]).map(|output| (output.name(), name)));
-        }
-    }
-    homes.sort_unstable();
-    index.set(&["weight_map"], &WeightMap(homes));
 }

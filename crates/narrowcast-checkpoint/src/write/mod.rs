@@ -3,6 +3,7 @@
 mod contents;
 mod destination;
 mod draft;
+mod index;
 mod plan;
 mod report;
 mod staging;

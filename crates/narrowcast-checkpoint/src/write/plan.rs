@@ -10,7 +10,7 @@ use super::contents::{Contents, PlannedFile};
 use super::destination::Destination;
 use super::staging::{Staging, reserve};
 use super::step::{Sink, Step};
-use super::{Action, Outcome, Report, TensorReport};
+use super::{Action, Outcome, Report, TensorReport, index};
 use crate::error::{Error, Result};
 use crate::source::SourceFile;
 use crate::workers::{Control, Crew};
@@ -52,18 +52,23 @@ impl Plan {
             steps.iter().flat_map(|step| (0..step.survey_chunks()).map(move |chunk| (step, chunk)));
         crew.run(surveys, |worker, (step, chunk)| step.survey(chunk, worker), drop)?;
 
-        for PlannedFile { name, len, contents } in files {
-            let path = destination.shown_path(&name);
+        for PlannedFile { name, len, contents } in &files {
+            let path = destination.shown_path(name);
             let failed = Error::io("write", &path);
-            let mut file = staging.create(&name).map_err(failed)?;
-            reserve(&file, len).map_err(failed)?;
+            let mut file = staging.create(name).map_err(failed)?;
+            reserve(&file, *len).map_err(failed)?;
             match contents {
-                Contents::Text(text) => file.write_all(text.as_bytes()).map_err(failed)?,
-                Contents::Copy(copy) => fill(&mut crew, &file, &path, &[(&copy, &[0])], |_, _| {})?,
+                Contents::Config(config) => {
+                    file.write_all(config.text().as_bytes()).map_err(failed)?
+                }
+                Contents::Index(index) => {
+                    index::write(index, &files, &report.tensors, &file).map_err(failed)?
+                }
+                Contents::Copy(copy) => fill(&mut crew, &file, &path, &[(copy, &[0])], |_, _| {})?,
                 Contents::Tensors(head, range) => {
                     let tensors = &mut report.tensors[range.clone()];
                     let offsets = head.write(tensors, &file).map_err(failed)?;
-                    let tasks = prepare(&steps[range], tensors, &offsets);
+                    let tasks = prepare(&steps[range.clone()], tensors, &offsets);
                     fill(&mut crew, &file, &path, &tasks, |task, outcome| {
                         tensors[task].outcome.iter_mut().for_each(|sum| *sum += outcome);
                     })?;
