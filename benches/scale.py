@@ -32,7 +32,8 @@ def write_model(folder: Path, shards: int, tensors: int, shape: tuple[int, int])
     """Random bf16 weights, under names as long as a real mixture of experts has."""
     normal = np.random.default_rng(0).standard_normal(1 << 22, np.float32)
     noise = (normal.view(np.uint32) >> 16).astype("<u2").tobytes()
-    size, weight_map = 2 * shape[0] * shape[1], {}
+    size = 2 * shape[0] * shape[1]
+    weight_map: dict[str, str] = {}
     folder.mkdir()
     for shard in range(shards):
         name = f"model-{shard + 1:05}-of-{shards:05}.safetensors"

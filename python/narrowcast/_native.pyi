@@ -66,7 +66,9 @@ class DataType:
     FLOAT8_E5M2: ClassVar[DataType]
     FLOAT8_E5M2FNUZ: ClassVar[DataType]
     FLOAT8_E8M0FNU: ClassVar[DataType]
-    def __new__(cls, text: str = "void", *, registry: dict[str, _Int] | None = None) -> DataType: ...
+    def __new__(
+        cls, text: str = "void", *, registry: dict[str, _Int] | None = None
+    ) -> DataType: ...
     @staticmethod
     def new(code: _Int, bits: _Int, lanes: _Int) -> DataType: ...
     @staticmethod

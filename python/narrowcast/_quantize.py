@@ -119,4 +119,12 @@ def quantize(
     tensor_scale = native.quantize(
         (array, element), _row_length(array.shape), (packed, scales), options, threads
     )
-    return Quantized(scheme=scheme, shape=array.shape, group_size=group_size, tensor_scale=tensor_scale, _packed=packed, _scales=scales, _from_tensor=is_tensor(x))
+    return Quantized(
+        scheme=scheme,
+        shape=array.shape,
+        group_size=group_size,
+        tensor_scale=tensor_scale,
+        _packed=packed,
+        _scales=scales,
+        _from_tensor=is_tensor(x),
+    )
