@@ -1,19 +1,23 @@
 //! The SIMD loops that reduce each block of a tile to one number.
 //!
-//! They use eight lanes on every instruction set, because the order of a sum decides its result.
+//! They merge in eight lanes on every instruction set, because the order of a sum decides its result.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x8};
+use fearless_simd::{Level, dispatch, f32x8, f32x16};
 
 use super::PerBlock;
 use crate::Element;
+use crate::bulk::read_ahead;
 
 /// Blocks lie a multiple of this many elements apart, padded with zeros.
 pub(super) const LANES: usize = 8;
 
 pub(super) trait Fold: Copy {
+    /// Whether this is the first loop to read the values.
+    const READS_AHEAD: bool = false;
+
     /// What the `values` of the tile's `block`th block contribute.
-    fn term<S: Simd>(&self, values: f32x8<S>, block: usize) -> f32x8<S>;
+    fn term<S: Simd>(&self, values: f32x16<S>, block: usize) -> f32x16<S>;
 
     /// Combines two contributions. Zero changes nothing.
     fn merge<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S>;
@@ -24,8 +28,10 @@ pub(super) trait Fold: Copy {
 pub(super) struct Largest;
 
 impl Fold for Largest {
+    const READS_AHEAD: bool = true;
+
     #[inline(always)]
-    fn term<S: Simd>(&self, values: f32x8<S>, _: usize) -> f32x8<S> {
+    fn term<S: Simd>(&self, values: f32x16<S>, _: usize) -> f32x16<S> {
         values.abs()
     }
 
@@ -71,12 +77,12 @@ pub(super) struct SquaredError<'a> {
 
 impl Fold for SquaredError<'_> {
     #[inline(always)]
-    fn term<S: Simd>(&self, values: f32x8<S>, block: usize) -> f32x8<S> {
+    fn term<S: Simd>(&self, values: f32x16<S>, block: usize) -> f32x16<S> {
         let (Nearest { lowest, largest, smallest_normal, lift }, step) =
             (self.nearest, self.steps[block % self.steps.len()]);
         let quotient = (values / step).max(lowest).min(largest);
         let binade = (quotient.to_bits() & f32::INFINITY.to_bits()).max(smallest_normal.to_bits());
-        let anchor = f32x8::from_bits(binade + lift);
+        let anchor = f32x16::from_bits(binade + lift);
         let error = (quotient + anchor - anchor) * step - values;
         error * error
     }
@@ -115,6 +121,10 @@ fn fold_groups<S: Simd, F: Fold>(
     let mut whole_groups = values.chunks_exact(stride * LANES);
     let mut groups = groups.iter_mut().zip((0..).step_by(LANES));
     for (values, (results, first)) in whole_groups.by_ref().zip(&mut groups) {
+        if F::READS_AHEAD {
+            // The encoder's loop asks for the rest. Memory would be idle during this one.
+            read_ahead(bytemuck::cast_slice(&values[..values.len() / 4]));
+        }
         let mut parts = [f32x8::splat(simd, 0.0); LANES];
         for (block, part) in parts.iter_mut().enumerate() {
             *part = fold_block(simd, fold, &values[block * stride..][..stride], first + block);
@@ -134,9 +144,16 @@ fn fold_groups<S: Simd, F: Fold>(
 
 #[inline(always)]
 fn fold_block<S: Simd, F: Fold>(simd: S, fold: F, values: &[f32], block: usize) -> f32x8<S> {
-    let mut part = fold.term(f32x8::from_slice(simd, &values[..LANES]), block);
-    for values in values[LANES..].chunks_exact(LANES) {
-        part = F::merge(part, fold.term(f32x8::from_slice(simd, values), block));
+    // Either merge leaves its other operand exactly as it is, so the compiler drops the first.
+    let mut part = f32x8::splat(simd, -0.0);
+    let (pairs, odd) = values.as_chunks::<{ 2 * LANES }>();
+    for pair in pairs {
+        let (low, high) = fold.term(f32x16::from_slice(simd, pair), block).split();
+        part = F::merge(F::merge(part, low), high);
+    }
+    if !odd.is_empty() {
+        let odd = f32x8::from_slice(simd, odd);
+        part = F::merge(part, fold.term(odd.combine(odd), block).split().0);
     }
     part
 }

@@ -23,6 +23,7 @@ pub use slices::{convert, convert_counted};
 
 pub(crate) use job::best_level;
 pub(crate) use kernel::Steps;
+pub(crate) use kernel::isa::read_ahead;
 pub(crate) use stage::Stage;
 
 use job::{Job, Side};

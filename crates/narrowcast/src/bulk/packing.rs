@@ -34,7 +34,7 @@ pub(super) fn write_code(code: u64, item: &mut [u8]) {
 /// Runs a vector routine for a width below a byte. It returns how many codes it handled.
 macro_rules! by_width {
     ($width:expr, $routine:ident($level:expr, $from:expr, $to:expr)) => {
-        isa::dispatch_express!($level, simd => match $width {
+        isa::dispatch_express!($level, false, simd => match $width {
             1 => $routine::<_, 1>(simd, $from, $to),
             2 => $routine::<_, 2>(simd, $from, $to),
             3 => $routine::<_, 3>(simd, $from, $to),

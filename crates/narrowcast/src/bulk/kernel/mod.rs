@@ -123,7 +123,10 @@ impl Run<'_> {
     /// Like [`with`](Self::with), on the instruction sets that have express loops.
     #[inline(never)]
     fn express<D: Decode, E: Encode>(self, decoder: &D, encoder: &E) -> usize {
-        isa::dispatch_express!(self.pass.level, simd => self.convert_blocks(simd, *decoder, *encoder))
+        // The decoders of narrower codes keep up with memory on AVX2, and shuffle at most 32 codes.
+        isa::dispatch_express!(self.pass.level, D::BITS >= 16, simd => {
+            self.convert_blocks(simd, *decoder, *encoder)
+        })
     }
 
     #[inline(always)]

@@ -34,7 +34,10 @@ impl Steps<'_> {
             let codes = &self.codes[position / 16..][..block_len::<S>() / 16];
             each!(i => self.table[usize::from(codes[i * S::f32s::LEN / 16])])
         } else {
-            [self.table[usize::from(self.codes[(self.skipped + position) >> self.shift])]; 4]
+            each!(i => {
+                let first = self.skipped + position + i * S::f32s::LEN / 32 * 32;
+                self.table[usize::from(self.codes[first >> self.shift])]
+            })
         }
     }
 }

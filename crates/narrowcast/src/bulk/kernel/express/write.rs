@@ -82,12 +82,13 @@ impl Mode for Rounding {
 /// Stores a block's codes `BITS` apart. They come in the order of [`Bits8::pack`].
 #[inline(always)]
 fn store<S: Simd, const BITS: usize>(simd: S, codes: S::i8s, state: &State<S>, target: &mut [u8]) {
-    if BITS == 6 {
+    let length = S::u8s::LEN / 8 * BITS;
+    if BITS == 6 && !length.is_multiple_of(16) {
         // These are no whole vectors, so they cannot go around the cache.
         isa::prefetch(target, 1024);
     }
     let packed = isa::pack_bits::<S, BITS>(simd, Bits8::in_order(simd, codes));
-    state.writer.write_bytes(simd, &packed.as_slice()[..S::u8s::LEN / 8 * BITS], target);
+    state.writer.write_bytes(simd, &packed.as_slice()[..length], target);
 }
 
 /// A float of up to eight bits.
@@ -150,7 +151,7 @@ impl<M: Mode, const BITS: usize> Encode for Minifloats<M, BITS> {
             )
         }
         .cast_unsigned();
-        let mut signs = Bits8::pack(simd, values, 0);
+        let mut signs = isa::pack_signs(simd, values);
         if !M::PLAIN {
             signs &= on_grid.saturating_add(sign_carry).cast_signed();
         }

@@ -40,15 +40,26 @@ pub(in crate::bulk) fn pack_bits<S: Simd, const BITS: usize>(simd: S, codes: S::
     }
 }
 
-/// Three doubling steps leave `BITS` bytes in each 64-bit lane, which then move together.
+/// Doubling steps gather the codes into whole bytes, which then move together.
 #[inline(always)]
 fn close_gaps<S: Simd, const BITS: usize>(simd: S, codes: S::u8s) -> S::u8s {
     let width = BITS as u32;
     let twos: S::u16s = codes.bitcast();
-    let fours: S::u32s = (twos & 0xFF | twos >> 8 << width).bitcast();
-    let eights: S::u64s = (fours & 0xFFFF | fours >> 16 << (2 * width)).bitcast();
-    let groups = (eights & 0xFFFF_FFFF | eights >> 32 << (4 * width)).to_bytes();
-    groups.swizzle_dyn(S::u8s::from_fn(simd, |i| ((i / BITS * 8 + i % BITS) % S::u8s::LEN) as u8))
+    let (groups, group_len) = if BITS == 4 {
+        ((twos | twos >> 4).to_bytes(), 2)
+    } else {
+        let twos = (twos & 0xFF | twos >> 8 << width).cast_signed();
+        let weights: S::i16s = S::i32s::splat(simd, 1 << (16 + 2 * width) | 1).bitcast();
+        let fours: S::u64s = twos.pairwise_dot_product(weights).bitcast();
+        if BITS.is_multiple_of(2) {
+            (fours.to_bytes(), 4)
+        } else {
+            ((fours & 0xFFFF_FFFF | fours >> 32 << (4 * width)).to_bytes(), 8)
+        }
+    };
+    let kept = group_len * BITS / 8;
+    let source_of = |i| (i / kept * group_len + i % kept) % S::u8s::LEN;
+    groups.swizzle_dyn(S::u8s::from_fn(simd, |i| source_of(i) as u8))
 }
 
 /// Reads as many codes as a vector has bytes. `packed` holds exactly those.
@@ -60,7 +71,7 @@ pub(in crate::bulk) fn unpack_bits<S: Simd, const BITS: usize>(simd: S, packed: 
         let (pairs, _) = bytes.widen();
         return (pairs | pairs << 4).to_bytes() & 0xF;
     }
-    // The steps of `close_gaps`, backwards.
+    // Each 64-bit lane takes eight codes, which three halving steps spread out.
     for (block, packed) in
         bytes.as_mut_slice().chunks_exact_mut(16).zip(packed.chunks_exact(2 * BITS))
     {

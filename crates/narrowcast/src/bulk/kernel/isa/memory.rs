@@ -23,7 +23,7 @@ pub(in crate::bulk) fn prefetch(current: &[u8], distance: usize) {
 /// Memory serves two distant streams faster than one. So while the loop reads one window in order,
 /// this fetches the next window's two halves by turns.
 #[inline(always)]
-pub(in crate::bulk) fn read_ahead(current: &[u8]) {
+pub(crate) fn read_ahead(current: &[u8]) {
     #[cfg(target_arch = "x86_64")]
     {
         const HALF: usize = 16 << 10;
@@ -79,15 +79,15 @@ impl Writer {
             && bytes.len().is_multiple_of(16)
             && simd.level().as_avx2().is_some()
         {
-            if bytes.len() == 32 && self.streaming_width == 32 {
-                debug_assert!(target.as_ptr().addr().is_multiple_of(32));
-                // SAFETY: as below, for 32 bytes.
-                return unsafe {
-                    _mm256_stream_si256(
-                        target.as_mut_ptr().cast(),
-                        bytemuck::pod_read_unaligned(bytes),
-                    )
-                };
+            if bytes.len().is_multiple_of(32) && self.streaming_width == 32 {
+                for part in 0..bytes.len() / 32 {
+                    let target = &mut target[32 * part..][..32];
+                    debug_assert!(target.as_ptr().addr().is_multiple_of(32));
+                    let bytes = bytemuck::pod_read_unaligned(&bytes[32 * part..][..32]);
+                    // SAFETY: as below, for 32 bytes.
+                    unsafe { _mm256_stream_si256(target.as_mut_ptr().cast(), bytes) };
+                }
+                return;
             }
             // Many allocators align no further than this.
             for part in 0..bytes.len() / 16 {

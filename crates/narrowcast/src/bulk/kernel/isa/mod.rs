@@ -16,7 +16,8 @@ mod memory;
 pub(in crate::bulk) use bits::{pack_bits, unpack_bits};
 pub(super) use half::{decode_f16, encode_f16, has_f16};
 pub(super) use memory::Writer;
-pub(in crate::bulk) use memory::{fence, prefetch, read_ahead};
+pub(crate) use memory::read_ahead;
+pub(in crate::bulk) use memory::{fence, prefetch};
 
 /// Evaluates to the value of `$body` if `$simd` is AVX2, and otherwise to that of `$portable`.
 /// The operands are `__m256i` inside `$body`, which is unsafe only in needing AVX2.
@@ -35,15 +36,17 @@ macro_rules! avx2_or {
 }
 use avx2_or;
 
-/// Like `dispatch!`, for a loop that returns the elements done. SSE2 has no byte shuffle, so it does
-/// none. AVX-512 runs the AVX2 loop, which already keeps up with memory.
+/// Like `dispatch!`, for a loop that returns the elements done. On x86-64 it does none without AVX2,
+/// and uses AVX-512 only if `$widest`.
 macro_rules! dispatch_express {
-    ($level:expr, $simd:ident => $loop:expr) => {{
+    ($level:expr, $widest:expr, $simd:ident => $loop:expr) => {{
         #[cfg(target_arch = "x86_64")]
-        let done = match ($level.as_avx2(), $level.as_sse4_2()) {
-            (Some($simd), _) => $simd.vectorize(#[inline(always)] || $loop),
-            (_, Some($simd)) => $simd.vectorize(#[inline(always)] || $loop),
-            _ => 0,
+        let done = if const { $widest } && let Some($simd) = $level.as_avx512() {
+            $simd.vectorize(#[inline(always)] || $loop)
+        } else if let Some($simd) = $level.as_avx2() {
+            $simd.vectorize(#[inline(always)] || $loop)
+        } else {
+            0
         };
         #[cfg(not(target_arch = "x86_64"))]
         let done = fearless_simd::dispatch!($level, $simd => $loop);
@@ -84,6 +87,20 @@ pub(super) fn pack_16_unsigned<S: Simd>(simd: S, a: S::i16s, b: S::i16s) -> S::i
         simd,
         |a, b| _mm256_packus_epi16(a, b),
         a.cast_unsigned().saturating_narrow(b.cast_unsigned()).cast_signed()
+    )
+}
+
+/// Bytes with the signs of a block's values, in the order of lanes that were packed twice.
+#[inline(always)]
+pub(super) fn pack_signs<S: Simd>(simd: S, [a, b, c, d]: Block<S>) -> S::i8s {
+    #[inline(always)]
+    fn top_halves<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> S::i8s {
+        a.bitcast::<S::i16s>().unzip_high(b.bitcast::<S::i16s>()).bitcast()
+    }
+    avx2_or!(
+        simd,
+        |a, b, c, d| _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d)),
+        top_halves::<S>(a, b).unzip_high(top_halves::<S>(c, d))
     )
 }
 
