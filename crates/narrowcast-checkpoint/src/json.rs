@@ -120,7 +120,7 @@ impl JsonFile {
             (Some(old), _) => (old, String::new()),
             (None, Some(end)) => (end..end, format!(",{line_start}\"{key}\": ")),
             (None, None) => {
-                let start = object.start + self.text[object].find('{').map_or(0, |at| at + 1);
+                let start = self.inside(object);
                 (start..start, format!("{line_start}\"{key}\": "))
             }
         };
@@ -136,12 +136,12 @@ impl JsonFile {
         mut out: impl Write,
     ) -> io::Result<()> {
         let old = self.find(&[key]).expect("the key has been read");
-        out.write_all(self.text[..old.start].as_bytes())?;
+        out.write_all(&self.text.as_bytes()[..old.start])?;
         serde_json::to_writer_pretty(
             Indented { out: &mut out, line_start: self.line_start(1) },
             value,
         )?;
-        out.write_all(self.text[old.end..].as_bytes())
+        out.write_all(&self.text.as_bytes()[old.end..])
     }
 
     fn line_start(&self, depth: usize) -> String {
@@ -149,32 +149,30 @@ impl JsonFile {
         format!("{newline}{}", "  ".repeat(depth))
     }
 
-    /// Removes a value and its key, if they are there.
+    /// Removes a key and its value, as often as they are there.
     pub(crate) fn remove(&mut self, keys: &[&str]) {
         let (key, parents) = keys.split_last().expect("a value has a key");
-        while let Some(object) = self.find(parents)
-            && let Some(value) = self.member(object.clone(), key)
-        {
+        let Some(object) = self.find(parents) else { return };
+        let (mut next, mut is_first) = (self.inside(object.clone()), true);
+        let mut spans = Vec::new();
+        let _ = self.each_member(object, |name, value| {
+            let start = std::mem::replace(&mut next, value.end);
+            if name != *key {
+                is_first = false;
+                return;
+            }
             // The member goes with the comma before it or, if it is the first, the one after.
-            let start = self.member_start(object.start, value.start);
-            let rest = self.text[value.end..].trim_start();
-            let span = match rest.strip_prefix(',') {
-                _ if self.text[start..].starts_with(',') => start..value.end,
-                Some(rest) => start + 1..self.text.len() - rest.len(),
-                None => start + 1..value.end,
-            };
-            self.splice(&[span], "");
-        }
+            if is_first && let Some(rest) = self.text[next..].trim_start().strip_prefix(',') {
+                next = self.text.len() - rest.len();
+            }
+            spans.push(start..next);
+        });
+        self.splice(&spans, "");
     }
 
-    /// The position of the `{` or `,` before the member of an object whose value is at `value`.
-    fn member_start(&self, object: usize, value: usize) -> usize {
-        let outside_strings = outside_strings(&self.text[object..value]);
-        object
-            + outside_strings
-                .filter(|&at| b"{,".contains(&self.text.as_bytes()[object + at]))
-                .last()
-                .unwrap_or(0)
+    /// The position after an object's `{`.
+    fn inside(&self, object: Range<usize>) -> usize {
+        object.start + self.text[object].find('{').map_or(0, |at| at + 1)
     }
 
     fn valid(&self) -> &str {

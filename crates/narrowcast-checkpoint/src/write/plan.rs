@@ -101,12 +101,12 @@ fn prepare<'a>(
     tensors: &mut [TensorReport],
     mut offsets: &'a [u64],
 ) -> Vec<Task<'a>> {
-    let task = |(step, tensor): (&'a Box<dyn Step>, &mut TensorReport)| {
+    let task = |(step, tensor): (&'a dyn Step, &mut TensorReport)| {
         tensor.outcome =
             (!matches!(tensor.action, Action::Copy | Action::Drop)).then(Outcome::default);
-        (&**step, offsets.split_off(..tensor.outputs.len()).expect("each output has an offset"))
+        (step, offsets.split_off(..tensor.outputs.len()).expect("each output has an offset"))
     };
-    steps.iter().zip(tensors).map(task).collect()
+    steps.iter().map(Box::as_ref).zip(tensors).map(task).collect()
 }
 
 /// Runs the tasks of the file that is to be `path`. `collect` gets each outcome with its task's index.

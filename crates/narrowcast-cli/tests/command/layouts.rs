@@ -190,6 +190,8 @@ fn the_config_loses_only_its_quantization() {
             format!(r#"{{"a": [1, {{"b\\": ","}}], {quantization}, "z": 1e-05}}"#),
             r#"{"a": [1, {"b\\": ","}], "z": 1e-05}"#,
         ),
+        (format!(r#"{{{0},{0},"a":1,{0},"z":2,{0}}}"#, quantization), r#"{"a":1,"z":2}"#),
+        (format!("{{{}}}", vec![quantization; 100_000].join(",")), "{}"),
     ] {
         let sandbox = model(json!({}), &[fp8(), scale("m.weight_scale_inv", 1.0)]);
         sandbox.write("model/config.json", before);
