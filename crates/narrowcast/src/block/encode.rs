@@ -77,8 +77,10 @@ impl<'a> Encoder<'a> {
             widen: Stage::new(level, element, Element::F32, Cast::new()),
         };
         let narrow = Stage::new(level, Element::F32, layout.scheme().element(), cast);
-        let (narrow, table) =
-            (narrow.counting(counting).last(layout.count()), StepTable::new(&chooser.reader));
+        let (narrow, table) = (
+            narrow.counting(counting).last(layout.count()),
+            StepTable::of_divisors(&chooser.reader),
+        );
         Self { level, layout, chooser, source, table, narrow, scratch: [0.0; _] }
     }
 

@@ -3,7 +3,7 @@
 //! They merge in eight lanes on every instruction set, because the order of a sum decides its result.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x8, f32x16};
+use fearless_simd::{Level, dispatch, f32x8, f32x16, i32x16};
 
 use super::PerBlock;
 use crate::Element;
@@ -21,6 +21,18 @@ pub(super) trait Fold: Copy {
 
     /// Combines two contributions. Zero changes nothing.
     fn merge<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S>;
+
+    /// What `pairs` of the `block`th block contribute, by lane.
+    #[inline(always)]
+    fn of_pairs<S: Simd>(&self, simd: S, pairs: &[[f32; 2 * LANES]], block: usize) -> f32x8<S> {
+        // Either merge leaves its other operand exactly as it is, so the compiler drops the first.
+        let mut part = f32x8::splat(simd, -0.0);
+        for pair in pairs {
+            let (low, high) = self.term(f32x16::from_slice(simd, pair), block).split();
+            part = Self::merge(Self::merge(part, low), high);
+        }
+        part
+    }
 }
 
 /// The largest magnitude. It compares bits, so that a NaN exceeds everything.
@@ -38,6 +50,18 @@ impl Fold for Largest {
     #[inline(always)]
     fn merge<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
         a.to_bits().cast_signed().max(b.to_bits().cast_signed()).bitcast()
+    }
+
+    /// A maximum is the same in any order, so this halves the vector only once.
+    #[inline(always)]
+    fn of_pairs<S: Simd>(&self, simd: S, pairs: &[[f32; 2 * LANES]], block: usize) -> f32x8<S> {
+        let mut part = i32x16::splat(simd, 0);
+        for pair in pairs {
+            part =
+                part.max(self.term(f32x16::from_slice(simd, pair), block).bitcast::<i32x16<S>>());
+        }
+        let (low, high) = part.split();
+        low.max(high).bitcast()
     }
 }
 
@@ -144,13 +168,8 @@ fn fold_groups<S: Simd, F: Fold>(
 
 #[inline(always)]
 fn fold_block<S: Simd, F: Fold>(simd: S, fold: F, values: &[f32], block: usize) -> f32x8<S> {
-    // Either merge leaves its other operand exactly as it is, so the compiler drops the first.
-    let mut part = f32x8::splat(simd, -0.0);
-    let (pairs, odd) = values.as_chunks::<{ 2 * LANES }>();
-    for pair in pairs {
-        let (low, high) = fold.term(f32x16::from_slice(simd, pair), block).split();
-        part = F::merge(F::merge(part, low), high);
-    }
+    let (pairs, odd) = values.as_chunks();
+    let mut part = fold.of_pairs(simd, pairs, block);
     if !odd.is_empty() {
         let odd = f32x8::from_slice(simd, odd);
         part = F::merge(part, fold.term(odd.combine(odd), block).split().0);

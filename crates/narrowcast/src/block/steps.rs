@@ -9,7 +9,7 @@ use super::elementwise::map_in_place;
 use super::layout::Stretch;
 use super::{Scheme, TensorScale};
 use crate::bulk::{Stage, Steps};
-use crate::{Cast, Element};
+use crate::{Cast, Element, Format};
 
 const EVERY_BYTE: [u8; 256] = {
     let (mut bytes, mut byte) = ([0; 256], 0);
@@ -68,6 +68,7 @@ impl StepReader {
 pub(super) struct StepTable {
     /// The step of each one-byte scale, or else the steps of `blocks`.
     table: [f32; 256],
+    inverted: bool,
     blocks: Range<usize>,
 }
 
@@ -77,7 +78,17 @@ impl StepTable {
         if reader.scale_bytes == 1 {
             reader.read(&EVERY_BYTE, 0, &mut table);
         }
-        Self { table, blocks: 0..0 }
+        Self { table, inverted: false, blocks: 0..0 }
+    }
+
+    /// For quantizing. The reciprocal of every e8m0 scale is exact, and multiplying is faster.
+    pub(super) fn of_divisors(reader: &StepReader) -> Self {
+        let mut steps = Self::new(reader);
+        steps.inverted = reader.scale == Format::F8E8M0FNU.into() && reader.unit == 1.0;
+        if steps.inverted {
+            map_in_place(reader.level, &mut steps.table, f32::recip);
+        }
+        steps
     }
 
     /// Shortens `stretch` to the blocks that it has room for. `scales` may grow between calls, but
@@ -89,8 +100,9 @@ impl StepTable {
         stretch: &mut Stretch,
     ) -> Steps<'a> {
         let Stretch { count, block, skipped, shift } = *stretch;
+        let inverted = self.inverted;
         if reader.scale_bytes == 1 {
-            return Steps { codes: &scales[block..], table: &self.table, shift, skipped };
+            return Steps { codes: &scales[block..], table: &self.table, inverted, shift, skipped };
         }
         let end = block + ((skipped + count - 1) >> shift) + 1;
         if block < self.blocks.start || end > self.blocks.end {
@@ -103,6 +115,7 @@ impl StepTable {
         Steps {
             codes: &EVERY_BYTE[block - self.blocks.start..],
             table: &self.table,
+            inverted,
             shift,
             skipped,
         }

@@ -101,7 +101,8 @@ impl Anchored {
         let weights: S::i16s = splat(simd, 1 << 16 | 1 << spare_bits).bitcast();
         let [a, b, c, d] = each!(i => {
             let binade = (magnitudes[i] & F32_EXPONENT).max(self.smallest_normal);
-            let sum = floats::<S>(binade) * factor + floats::<S>(magnitudes[i]);
+            // The product is exact, so it does not matter whether this fuses.
+            let sum = floats::<S>(binade).mul_add(factor, floats::<S>(magnitudes[i]));
             sum.bitcast::<S::i16s>().pairwise_dot_product(weights)
         });
         let (low, high) = (isa::pack_32(simd, a, b), isa::pack_32(simd, c, d));

@@ -11,6 +11,8 @@ pub(crate) struct Steps<'a> {
     /// For each block, where `table` has its step. One-byte scales thus need no decoding.
     pub codes: &'a [u8],
     pub table: &'a [f32; 256],
+    /// Whether `table` has the steps' exact reciprocals instead. Only for dividing.
+    pub inverted: bool,
     pub shift: u32,
     /// The elements of the first block that lie before the run.
     pub skipped: usize,
@@ -54,7 +56,11 @@ impl<const SHORT: bool> Decode for Divided<'_, SHORT> {
     fn decode<S: Simd>(&self, simd: S, source: &[u8], position: usize) -> Block<S> {
         let values = decode::Single.decode(simd, source, position);
         let steps = self.0.of_block::<S, SHORT>(position);
-        each!(i => (floats::<S>(values[i]) / steps[i]).bitcast())
+        if self.0.inverted {
+            each!(i => (floats::<S>(values[i]) * steps[i]).bitcast())
+        } else {
+            each!(i => (floats::<S>(values[i]) / steps[i]).bitcast())
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use fearless_simd::Level;
 use fearless_simd::prelude::*;
 use fearless_simd::u8x16;
 
-use super::avx2_or;
+use super::{avx2_or, level_or};
 use crate::format::low_mask;
 
 /// Packs codes whose spare bits are zero into the first bytes of the result.
