@@ -65,6 +65,11 @@ impl TensorInfo {
         (self.count() % 8 * self.bytes_of(8)).is_multiple_of(8)
     }
 
+    /// The name, split at its last dot.
+    pub(crate) fn module_and_last(&self) -> (&str, &str) {
+        self.name.rsplit_once('.').unwrap_or(("", &self.name))
+    }
+
     pub(crate) fn float_element(&self) -> Option<Element> {
         self.dtype.element().filter(|element| element.format().is_some())
     }

@@ -20,7 +20,7 @@ use evidence::Evidence;
 
 use crate::error::Result;
 use crate::source::Checkpoint;
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, TensorInfo};
 use crate::values::{Scaled, Values};
 
 trait Layout: Sync {
@@ -113,7 +113,7 @@ impl<'a> Model<'a> {
         let ignored = evidence.config["ignore"].as_array().into_iter().flatten();
         let ignored: HashSet<_> = ignored.filter_map(|module| module.as_str()).collect();
         let part = |tensor: &'a Tensor| {
-            let (module, last) = tensor.name().rsplit_once('.').unwrap_or(("", tensor.name()));
+            let (module, last) = tensor.module_and_last();
             if let Some(weight) = weights.get(tensor.name()) {
                 Ok(Part::Weight(weight.clone()))
             } else if owners.contains_key(tensor.name()) || is_auxiliary(tensor, last) {
@@ -121,7 +121,7 @@ impl<'a> Model<'a> {
                     .get(tensor.name())
                     .or_else(|| owners.get(&*format!("{module}.weight_scale")));
                 Ok(Part::Auxiliary(tensor, owner.cloned()))
-            } else if is_incomplete(tensor, last) && !ignored.contains(module) {
+            } else if is_incomplete(tensor) && !ignored.contains(module) {
                 Err(tensor
                     .error(format_args!(
                         "it belongs to a quantized weight, but {} finds no partner for it",
@@ -172,8 +172,10 @@ fn is_auxiliary(tensor: &Tensor, last: &str) -> bool {
     AUXILIARY.contains(&last) && !could_be_a_parameter
 }
 
-/// Whether a tensor of a quantized checkpoint would be misread as plain values.
-fn is_incomplete(tensor: &Tensor, last: &str) -> bool {
+/// Whether a tensor looks like a part of a quantized weight. Without a partner, it is read as plain
+/// values only if the config ignores its module.
+pub(crate) fn is_incomplete(tensor: &TensorInfo) -> bool {
+    let (_, last) = tensor.module_and_last();
     let is_narrow = tensor.dtype.element().is_some_and(|element| element.bits() <= 8);
     let is_narrow_float = is_narrow && tensor.float_element().is_some();
     let is_stored_part = ["weight_packed", "weight_scale", "weight_scale_2", "weight_global_scale"]

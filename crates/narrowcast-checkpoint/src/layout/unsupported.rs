@@ -35,6 +35,8 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Result<()> {
     {
         return Err(evidence.unsupported("ComfyUI's layout"));
     }
+    // In this layout a `scale` can only be a parameter of the model.
+    let names_its_scales = evidence.method() == Some("compressed-tensors");
     for tensor in checkpoint.tensors() {
         let has = |end| evidence.sibling(tensor, ".weight", end).is_some();
         let what = match (
@@ -43,7 +45,7 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Result<()> {
         ) {
             (Some((_, what)), _) => what,
             (_, Some(Element::U32 | Element::U8)) if has(".scales") => "MLX's layout",
-            (_, Some(element)) if element.bits() <= 8 && has(".scale") => {
+            (_, Some(element)) if element.bits() <= 8 && has(".scale") && !names_its_scales => {
                 "scales in an unknown layout"
             }
             _ => continue,

@@ -7,7 +7,7 @@ use narrowcast::{Block, Scheme};
 use serde_json::{Value, json};
 
 use super::select::{EMBEDDING, Selection, TOWER, is_in_layer, is_number, is_tower};
-use crate::layout::CONFIG_KEY;
+use crate::layout::{CONFIG_KEY, is_incomplete};
 use crate::source::{Checkpoint, Container};
 
 /// Modules that are surely embeddings, and so need no mention. Another name with "embed" in it may
@@ -101,9 +101,7 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
         .filter(|(info, decision)| decision.is_err() && info.shape.len() == 2)
     {
         let Some(module) = info.name().strip_suffix(".weight") else { continue };
-        // A narrow one is listed all the same, to show that it has no scales.
         if *decision == Err(EMBEDDING)
-            && info.bytes_of(1) > 1
             && module.rsplit('.').next().is_some_and(|last| TABLES.contains(&last))
         {
             continue;
@@ -128,6 +126,9 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
     if selection.layers_only && !is_plain_decoder {
         patterns.insert(r"re:(?!(.*\.)?\d+(\.|$))".into());
     }
+    // Any narrow tensor is listed, to show that it has no scales.
+    let narrow = selection.left_alone().filter(|info| is_incomplete(info));
+    names.extend(narrow.map(|info| info.module_and_last().0.into()));
     names.extend(patterns);
     names
 }

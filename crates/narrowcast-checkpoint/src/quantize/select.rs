@@ -10,7 +10,7 @@ use narrowcast::{Block, Scheme};
 use super::{QuantizeOptions, loaders};
 use crate::error::{Error, Result};
 use crate::keep::Keep;
-use crate::layout::{Model, Part};
+use crate::layout::{Model, Part, is_incomplete};
 use crate::source::Checkpoint;
 use crate::tensor::TensorInfo;
 
@@ -94,6 +94,7 @@ impl Selection {
         selection.fit_blocks(options.group_size);
         selection.keep_fused_groups_together();
         loaders::check(checkpoint, &selection)?;
+        selection.check_left_alone(checkpoint)?;
         if selection.quantized().next().is_none() {
             let example = selection
                 .tensors
@@ -115,6 +116,26 @@ impl Selection {
 
     pub(super) fn quantized(&self) -> impl Iterator<Item = &TensorInfo> + Clone {
         self.tensors.values().filter(|(_, decision)| decision.is_ok()).map(|(info, _)| info)
+    }
+
+    pub(super) fn left_alone(&self) -> impl Iterator<Item = &TensorInfo> {
+        self.tensors.values().filter(|(_, decision)| decision.is_err()).map(|(info, _)| info)
+    }
+
+    /// Refuses a tensor that a reader of the output would take for a part of a quantized weight.
+    fn check_left_alone(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let is_beside_quantized = |info: &TensorInfo| {
+            let weight = self.tensors.get(&*format!("{}.weight", info.module_and_last().0));
+            weight.is_some_and(|(_, decision)| decision.is_ok())
+        };
+        let misleads = |info: &&TensorInfo| {
+            info.name().ends_with("weight_scale")
+                || is_incomplete(info) && is_beside_quantized(info)
+        };
+        let Some(info) = self.left_alone().find(misleads) else { return Ok(()) };
+        let cause = format!("'{}' would pass for a part of a quantized weight", info.name());
+        Err(Error::in_file(&checkpoint.path, cause)
+            .fix("Rename it, or leave the weight beside it alone with --keep."))
     }
 
     pub(super) fn notes(&self) -> impl Iterator<Item = String> {
@@ -193,7 +214,8 @@ pub(super) fn is_tower(part: &str) -> bool {
 
 fn by_name_and_shape(info: &TensorInfo, names: &HashSet<&str>) -> Decision {
     let name = info.name().to_ascii_lowercase();
-    let module = name.strip_suffix(".weight");
+    // A reader pairs scales with a weight by this exact ending.
+    let module = name.strip_suffix(".weight").filter(|_| info.name().ends_with(".weight"));
     let parts: Vec<&str> = module.unwrap_or(&name).split('.').collect();
     let last = parts[parts.len() - 1];
     let has_word =

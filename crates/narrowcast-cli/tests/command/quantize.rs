@@ -246,6 +246,34 @@ fn plain_fp8_that_is_left_alone_reads_back() {
 }
 
 #[test]
+fn whatever_lies_beside_the_weights_reads_back() {
+    let sandbox = Sandbox::new();
+    let fp8 = |shape: &[usize]| Tensor::new(Dtype::F8_E4M3, shape, &[0x38; 64]);
+    let others = [
+        ("upper.WEIGHT", matrix(2, 32, 1.0)),
+        ("conv.weight", fp8(&[2, 2, 4, 4])),
+        ("attention.in_proj_weight", fp8(&[2, 32])),
+        ("table", fp8(&[2, 32])),
+        ("w.scale", Tensor::f32(&[2.0])),
+    ];
+    let tensors = [&others[..], &[("w.weight", matrix(2, 32, 1.0))]].concat();
+    sandbox.save("in.safetensors", &tensors);
+    for scheme in SCHEMES {
+        sandbox.run(&format!("quantize in.safetensors q.safetensors --to {scheme} --force"));
+        sandbox.run("dequantize q.safetensors out.safetensors --force");
+        let result = sandbox.load("out.safetensors");
+        assert_eq!(result.len(), tensors.len());
+        others.iter().for_each(|(name, tensor)| assert_eq!(result[*name], *tensor, "{name}"));
+    }
+
+    // No config could say that these are plain, while the weight beside them is not.
+    for (name, tensor) in [("w.weight_global_scale", Tensor::f32(&[2.0])), ("w.a", fp8(&[2, 32]))] {
+        sandbox.save("in.safetensors", &[("w.weight", matrix(2, 32, 1.0)), (name, tensor)]);
+        sandbox.refuse("quantize in.safetensors x.safetensors --to fp8", 1, &[name, "--keep"]);
+    }
+}
+
+#[test]
 fn refusals() {
     let sandbox = Sandbox::with_sample();
     for (flags, status, word) in [
