@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::MAX_HEADER_BYTES;
@@ -15,6 +16,9 @@ use crate::error::{Error, Result};
 use crate::source::{SourceFile, explain_impostor};
 
 const MEND_IT: &str = "Mend the file, or download it again.";
+
+/// A value in a tree takes far more memory than its text.
+const MAX_TREE_VALUES: usize = 1_000_000;
 
 /// A string that borrows from its file unless it has escapes.
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +79,18 @@ impl JsonFile {
             Error::in_file(&self.path, format_args!("\"{}\" is malformed: {error}", keys.join(".")))
                 .fix(MEND_IT)
         })
+    }
+
+    /// Like [`get`](Self::get), for a value of any form.
+    pub(crate) fn tree(&self, keys: &[&str]) -> Result<Option<Value>> {
+        let text = self.find(keys).map_or("", |span| &self.text[span]);
+        // One of these precedes each value.
+        if text.bytes().filter(|byte| b",[{".contains(byte)).nth(MAX_TREE_VALUES).is_some() {
+            let what = keys.last().map_or("it".into(), |key| format!("\"{key}\""));
+            let cause = format!("{what} holds more than the limit of {MAX_TREE_VALUES} values");
+            return Err(Error::in_file(&self.path, cause).fix("Check that it is the right file."));
+        }
+        self.get(keys)
     }
 
     /// Whether there is an object under a chain of keys.

@@ -50,20 +50,21 @@ fn find_config(checkpoint: &Checkpoint) -> Result<Option<Value>> {
         for (config, keys) in
             folder.config.iter().flat_map(|config| CONFIG_PLACES.map(|keys| (config, keys)))
         {
-            if let Some(found) = config.get(keys)? {
+            if let Some(found) = config.tree(keys)? {
                 return Ok(Some(found));
             }
         }
         if let Some(file) = folder.read_json(MODELOPT_FILE)? {
-            return file.get(&[]);
+            return file.tree(&[]);
         }
     }
     let in_metadata = checkpoint
         .shards
         .iter()
         .find_map(|shard| Some((shard, shard.metadata.as_ref()?.get(CONFIG_KEY)?)));
-    in_metadata
-        .map_or(Ok(None), |(shard, text)| JsonFile::parse(&shard.file.path, text.clone())?.get(&[]))
+    in_metadata.map_or(Ok(None), |(shard, text)| {
+        JsonFile::parse(&shard.file.path, text.clone())?.tree(&[])
+    })
 }
 
 /// Removes every record of the checkpoint's quantization from what will be written.

@@ -42,11 +42,15 @@ fn input_past_the_limits_is_refused_in_little_memory() {
     let size =
         json!({"x": {"dtype": "U8", "shape": [1_u64 << 60], "data_offsets": [0, 1_u64 << 60]}});
     sandbox.save_raw("size.safetensors", &size.to_string(), &[0]);
+    sandbox.save("values/model.safetensors", &[("x", Tensor::f32(&[1.0]))]);
+    let values = "0,".repeat(10_000_000);
+    sandbox.write("values/config.json", format!(r#"{{"quantization_config":[{values}0]}}"#));
     for (input, cause) in [
         ("header.safetensors", "100000000"),
         ("header.npy", "100000000"),
         ("model", "100000000"),
         ("sharded", "100000000"),
+        ("values", "1000000 values"),
         ("rank.safetensors", "at most 64"),
         ("size.safetensors", "cut short"),
     ] {
