@@ -225,6 +225,22 @@ fn one_unusual_value_among_ordinary_ones() {
     }
 }
 
+/// A run of one code, so that no NaN beside it stops the express loops.
+#[test]
+fn every_code_of_one_byte_widens() {
+    let elements = [built_in(), custom(&mut SmallRng::seed_from_u64(2), 40)].concat();
+    for from in elements.into_iter().filter(|from| from.bits() <= 8) {
+        for code in 0..1 << from.bits() {
+            for to in [Element::F16, Element::BF16, Element::F32] {
+                for cast in [Cast::new(), Cast::new().rounding(Rounding::TowardNegative)] {
+                    check(from, to, cast, &[code; 64], [false; 2], 0);
+                    check(from, to, cast, &[code; 64], [true, false], 0);
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn every_16_bit_code_as_a_source() {
     let codes: Vec<u64> = (0..1 << 16).collect();

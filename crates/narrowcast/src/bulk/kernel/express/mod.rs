@@ -39,7 +39,7 @@ enum Writer {
     F32,
     TF32(Range),
     BF16(Range),
-    F16(Range),
+    F16(NativeHalves),
     E8M0,
     Minifloat(Minifloat),
     Int(Range, IntFormat),
@@ -74,7 +74,7 @@ impl Express {
             (Target::Narrow(GridKind::TF32, _), _) => Writer::TF32(Range::new(to, false)),
             (Target::Narrow(GridKind::BF16, _), _) => Writer::BF16(Range::new(to, false)),
             (Target::Narrow(GridKind::E8M0, _), _) if nearest => Writer::E8M0,
-            (_, Kind::Float(Format::F16)) => Writer::F16(Range::new(to, false)),
+            (_, Kind::Float(Format::F16)) => Writer::F16(NativeHalves { range: Range::new(to, false), always_in_range: from.bits() <= 8 && from.largest() <= to.largest() }),
             (Target::Narrow(GridKind::Anchored(grid), finish), Kind::Float(format))
                 // A byte must hold a magnitude past the largest.
                 if format.bits() <= 8 && format.largest_magnitude() < 0xFF && (nearest || grid.has_fixed_point()) =>
@@ -121,7 +121,7 @@ impl Express {
                 8 if halves.fills_a_byte() => {
                     self.scale_and_widen(run, Halves::<8, true>(halves), steps)
                 }
-                8 if steps.is_none() => self.widen(run, &Unscaled(Halves::<8, false>(halves))),
+                8 if steps.is_none() => self.widen_exactly(run, Halves::<8, false>(halves)),
                 6 => self.scale_and_widen(run, Halves::<6, false>(halves), steps),
                 _ => 0,
             },
@@ -146,7 +146,7 @@ impl Express {
             (Writer::BF16(range), mode) if ANY_MODE => {
                 run.express(decoder, &WholeCodes::<_, Bits16, _>::new(range, Prefix::<16, 0>, mode))
             }
-            (Writer::F16(range), mode) if ANY_MODE => {
+            (Writer::F16(NativeHalves { range, .. }), mode) if ANY_MODE => {
                 const GRID: Signed16 = Signed16(Anchored::of(Format::F16));
                 run.express(decoder, &WholeCodes::<_, Bits16, _>::new(range, GRID, mode))
             }
@@ -205,11 +205,20 @@ impl Express {
         steps: Option<Steps<'_>>,
     ) -> usize {
         match steps {
-            None => self.widen(run, &Unscaled(decoder)),
+            None => self.widen_exactly(run, decoder),
             Some(steps) if steps.are_long() => {
                 self.widen(run, &Multiplied::<D, false>(decoder, steps))
             }
             Some(_) => 0,
+        }
+    }
+
+    fn widen_exactly<D: Units>(&self, run: Run<'_>, decoder: D) -> usize {
+        match (self.writer, run.pass.cast.rounding) {
+            (Writer::F32, _) => run.express(&Unscaled(decoder), &Unchanged),
+            (Writer::BF16(_), _) => run.express(&Unscaled(decoder), &UpperHalves),
+            (Writer::F16(halves), Rounding::TiesToEven) => run.express(&Unscaled(decoder), &halves),
+            _ => 0,
         }
     }
 
@@ -226,8 +235,9 @@ impl Express {
                 decoder,
                 &WholeCodes::<_, Bits16, _>::new(range, Prefix::<16, 0>, TiesToEven::<false>),
             ),
-            (Writer::F16(range), Rounding::TiesToEven) => {
-                run.express(decoder, &NativeHalves(range))
+            (Writer::F16(halves), Rounding::TiesToEven) => {
+                // A step can take any value out of range.
+                run.express(decoder, &NativeHalves { always_in_range: false, ..halves })
             }
             _ => 0,
         }

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use crate::bulk::kernel::finish::{Finish, Sign};
 use crate::bulk::kernel::lanes::*;
 use crate::bulk::kernel::round::{Anchored, Grid, Prefix};
-use crate::bulk::kernel::width::{Bits8, Width};
+use crate::bulk::kernel::width::{Bits8, Bits16, Width};
 use crate::bulk::kernel::{Encode, State, isa};
 use crate::format::{IntFormat, Loss};
 use crate::{Element, Format, Rounding};
@@ -240,14 +240,18 @@ impl<G: Grid, W: Width, M: Mode> Encode for WholeCodes<G, W, M> {
 
 /// `f16` by the processor's own instruction, ties to even.
 #[derive(Clone, Copy)]
-pub(super) struct NativeHalves(pub Range);
+pub(super) struct NativeHalves {
+    pub range: Range,
+    /// Whether the range holds every value that the decoder can give.
+    pub always_in_range: bool,
+}
 
 impl Encode for NativeHalves {
     const BITS: usize = 16;
 
     #[inline(always)]
     fn serves<S: Simd>(&self, simd: S, values: Block<S>) -> bool {
-        isa::has_f16(simd) && self.0.holds::<S>(values)
+        isa::has_f16(simd) && (self.always_in_range || self.range.holds::<S>(values))
     }
 
     #[inline(always)]
@@ -256,7 +260,24 @@ impl Encode for NativeHalves {
         state.writer.write(simd, low.to_bytes(), target, 0);
         state.writer.write(simd, high.to_bytes(), target, 1);
         if state.counting {
-            self.0.count_underflows(values, state);
+            self.range.count_underflows(values, state);
+        }
+    }
+}
+
+/// bf16 from values that it holds exactly, as it does all that the decoders of one byte give.
+#[derive(Clone, Copy)]
+pub(super) struct UpperHalves;
+
+impl Encode for UpperHalves {
+    const BITS: usize = 16;
+
+    #[inline(always)]
+    fn encode<S: Simd>(&self, simd: S, values: Block<S>, state: &mut State<S>, target: &mut [u8]) {
+        let codes = each!(i => values[i] >> 16);
+        for part in 0..2 {
+            let halves = Bits16::in_order(simd, Bits16::pack(simd, codes, part));
+            state.writer.write(simd, halves, target, part);
         }
     }
 }
