@@ -59,12 +59,12 @@ def write_model(folder: Path, shards: int, tensors: int, shape: tuple[int, int])
 def measure(command: Path, arguments: str, folder: Path) -> str:
     """GNU time is small. A child of this process would count its parent's memory as its own."""
     subprocess.run(["sync"], check=True)
-    timed = ["time", "--format", "%e %M", str(command), *arguments.split()]
+    timed = ["time", "--format", "%e %U %M", str(command), *arguments.split()]
     done = subprocess.run(timed, cwd=folder, check=True, capture_output=True, text=True)
-    seconds, kibibytes = done.stderr.split()[-2:]
+    seconds, user, kibibytes = map(float, done.stderr.split()[-3:])
     for unneeded in "cast", "decoded":
         shutil.rmtree(folder / unneeded, ignore_errors=True)
-    return f"{float(seconds):.1f} s, {int(kibibytes) / 1024:.0f} MiB"
+    return f"{seconds:.1f} s ({user:.1f}), {kibibytes / 1024:.0f} MiB"
 
 
 def main(command: str, scratch: str | None = None) -> None:

@@ -107,7 +107,7 @@ def draw(rows: list[Row], path: Path) -> None:
             axes.barh(place + 0.19, rate, 0.38, color="#b5b5b5"),
             axes.vlines(limit, place - 0.42, place + 0.42, color="#c23b22", linewidth=2),
         ]
-        inside = rate > 1
+        inside = rate > 0.2 * limit
         x, side = (rate - 0.05, "right") if inside else (rate + 0.05, "left")
         axes.text(x, place + 0.21, peer, fontsize=7.5, va="center", ha=side)
     axes.set_yticks(range(len(CHARTED)), CHARTED)

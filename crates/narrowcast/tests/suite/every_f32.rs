@@ -96,7 +96,7 @@ fn ties_to_even_one_at_a_time() {
 }
 
 #[test]
-#[ignore = "takes five times as long"]
+#[ignore = "takes minutes"]
 fn other_deterministic_modes() {
     Rule::deterministic().filter(|rule| rule.0 != Rounding::TiesToEven).for_each(check);
 }
