@@ -10,19 +10,36 @@
 #ifndef NARROWCAST_CUH
 #define NARROWCAST_CUH
 
-#ifdef __CUDACC__
+// ---- The three platforms: the host, CUDA and HIP ----
+
+// NARROWCAST_CUDA and NARROWCAST_HIP name the language. A compiler of either reads a file once for
+// the host and once for each GPU, and only the passes for a GPU define the name with _DEVICE.
+#if defined(__HIP__)
+#define NARROWCAST_HIP
+#ifdef __HIP_DEVICE_COMPILE__
+#define NARROWCAST_HIP_DEVICE
+#endif
+// Spelled out, because the macros for these come with HIP's headers.
+#define NARROWCAST_FUNCTION __attribute__((host, device, always_inline)) inline
+#elif defined(__CUDACC__)
+#define NARROWCAST_CUDA
+#ifdef __CUDA_ARCH__
+#define NARROWCAST_CUDA_DEVICE
+#endif
 #define NARROWCAST_FUNCTION __host__ __device__ __forceinline__
 #else
 #define NARROWCAST_FUNCTION inline
 #endif
 
-#ifndef __CUDACC_RTC__
+// NVRTC and hipRTC have no standard library.
+#if !defined(__CUDACC_RTC__) && !defined(__HIPCC_RTC__)
+#define NARROWCAST_HAS_STD
 #include <cmath>
 #include <cstring>
 #include <limits>
 #endif
 
-#ifdef __CUDACC__
+#ifdef NARROWCAST_CUDA
 #if __has_include(<cuda/std/limits>)
 #define NARROWCAST_HAS_CUDA_STD
 #include <cuda/std/limits>
@@ -30,6 +47,8 @@
 #endif
 
 struct __half;
+
+// ---- How to convert ----
 
 namespace narrowcast {
 
@@ -59,14 +78,20 @@ struct cast {
   }
 };
 
-namespace detail {
+}  // namespace narrowcast
+
+// ---- Words, and the bits of a value ----
+
+namespace narrowcast::detail {
 
 using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
-template <bool Condition, class Then, class Otherwise> struct choice { using type = Then; };
+template <bool Condition, class Then, class Otherwise> struct choice {
+  using type = Then;
+};
 template <class Then, class Otherwise> struct choice<false, Then, Otherwise> {
   using type = Otherwise;
 };
@@ -83,7 +108,11 @@ template <class To, class From> NARROWCAST_FUNCTION To bit_cast(const From& from
   return to;
 }
 
+}  // namespace narrowcast::detail
+
 // ---- The random bits of stochastic rounding ----
+
+namespace narrowcast::detail {
 
 NARROWCAST_FUNCTION constexpr u64 split_mix(u64 z) {
   z += 0x9E3779B97F4A7C15;
@@ -104,6 +133,12 @@ NARROWCAST_FUNCTION constexpr u32 noise(u64 key, u64 index) {
   return (x ^ x >> 15) * 0x846CA68B >> 8;
 }
 
+}  // namespace narrowcast::detail
+
+// ---- Exact values, and the one place that decides a direction ----
+
+namespace narrowcast::detail {
+
 // A cast as it applies to one element.
 struct rule {
   rounding mode = rounding::ties_to_even;
@@ -115,8 +150,6 @@ NARROWCAST_FUNCTION constexpr rule rule_of(cast how) {
   bool random = how.mode == rounding::stochastic;
   return {how.mode, how.policy, random ? noise(noise_key(how.seed, how.index), how.index) : 0};
 }
-
-// ---- Exact values, and the one place that decides a direction ----
 
 enum class kind { zero, finite, infinite, nan };
 
@@ -171,7 +204,11 @@ NARROWCAST_FUNCTION constexpr Word round_to_integer(exact<Word> x, int shift, ru
   }
 }
 
+}  // namespace narrowcast::detail
+
 // ---- Formats: each decodes a code exactly, and rounds an exact value to a code ----
+
+namespace narrowcast::detail {
 
 enum class specials { ieee, nan_all_ones, nan_negative_zero, none };
 
@@ -190,7 +227,8 @@ struct float_format {
 
   static constexpr word sign_mask = word(Signed) << (bits - 1);
   static constexpr word one_binade = word(1) << MantissaBits;
-  static constexpr word magnitude_mask = ~word(0) >> (8 * sizeof(word) - ExponentBits - MantissaBits);
+  static constexpr word magnitude_mask =
+      ~word(0) >> (8 * sizeof(word) - ExponentBits - MantissaBits);
   static constexpr word smallest_normal = HasZero ? one_binade : 0;
   static constexpr word largest =
       magnitude_mask - (has_infinity ? one_binade : Specials == specials::nan_all_ones);
@@ -203,7 +241,8 @@ struct float_format {
 
   // Drops a sign that the format cannot give this magnitude.
   NARROWCAST_FUNCTION static constexpr word code(bool negative, word magnitude) {
-    return magnitude << PaddingBits | (negative && (has_negative_zero || magnitude) ? sign_mask : 0);
+    return magnitude << PaddingBits |
+           (negative && (has_negative_zero || magnitude) ? sign_mask : 0);
   }
 
   // The usual quiet NaN, or else the largest value.
@@ -286,6 +325,12 @@ template <int Bits, bool Signed> struct integer_format {
 using single_format = float_format<true, 8, 23, 0, 127, specials::ieee, true>;
 using double_format = float_format<true, 11, 52, 0, 1023, specials::ieee, true>;
 
+}  // namespace narrowcast::detail
+
+// ---- To and from the types of C++ ----
+
+namespace narrowcast::detail {
+
 // The value of a code that a float holds exactly. Shorter ways stand in for the rounding routine.
 template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
   using single = single_format;
@@ -301,7 +346,8 @@ template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
       // Read as normal, a subnormal x comes out as (x + smallest_normal) / 2.
       constexpr u32 rebias = u32(single::bias - Format::bias) << single::mantissa_bits;
       float value = bit_cast<float>((fields << widening) + rebias);
-      if (fields < Format::one_binade) value += value - bit_cast<float>(rebias + single::one_binade);
+      if (fields < Format::one_binade)
+        value += value - bit_cast<float>(rebias + single::one_binade);
       // That zero is negative if the processor is set to round down.
       if (ordinary) return bit_cast<float>(sign | (bit_cast<u32>(value) & single::magnitude_mask));
     }
@@ -310,7 +356,9 @@ template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
 }
 
 NARROWCAST_FUNCTION exact<u32> exact_of(float x) { return single_format::decode(bit_cast<u32>(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(double x) { return double_format::decode(bit_cast<u64>(x)); }
+NARROWCAST_FUNCTION exact<u64> exact_of(double x) {
+  return double_format::decode(bit_cast<u64>(x));
+}
 NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long long x) { return scaled(false, x, 0); }
 NARROWCAST_FUNCTION exact<u64> exact_of(long long x) {
   return scaled(x < 0, x < 0 ? 0 - u64(x) : u64(x), 0);
@@ -320,8 +368,13 @@ NARROWCAST_FUNCTION exact<u64> exact_of(unsigned x) { return exact_of(u64(x)); }
 NARROWCAST_FUNCTION exact<u64> exact_of(long x) { return exact_of(static_cast<long long>(x)); }
 NARROWCAST_FUNCTION exact<u64> exact_of(int x) { return exact_of(static_cast<long long>(x)); }
 
-// Correctly rounded operations, which neither fast math nor contraction may change.
-#ifdef __CUDA_ARCH__
+}  // namespace narrowcast::detail
+
+// ---- Correctly rounded operations, which neither fast math nor contraction may change ----
+
+namespace narrowcast::detail {
+
+#ifdef NARROWCAST_CUDA_DEVICE
 #define NARROWCAST_OPERATION(name, type, intrinsic, sign) \
   NARROWCAST_FUNCTION type name(type a, type b) { return intrinsic(a, b); }
 #else
@@ -339,20 +392,32 @@ NARROWCAST_OPERATION(divide, double, __ddiv_rn, /)
 #undef NARROWCAST_OPERATION
 
 NARROWCAST_FUNCTION double square_root(double x) {
-#ifdef __CUDA_ARCH__
+#ifdef NARROWCAST_CUDA_DEVICE
   return __dsqrt_rn(x);
 #else
   return std::sqrt(x);
 #endif
 }
 
+}  // namespace narrowcast::detail
+
+// ---- The float types ----
+
+namespace narrowcast::detail {
+
 // Tells CUDA's half from the types that convert to it, which would round in CUDA's way.
-template <class T> struct only_half { using other = void; };
-template <> struct only_half<__half> { using type = int; };
+template <class T> struct only_half {
+  using other = void;
+};
+template <> struct only_half<__half> {
+  using type = int;
+};
 
 template <class Format> struct widened_float;
 
-}  // namespace detail
+}  // namespace narrowcast::detail
+
+namespace narrowcast {
 
 // A float type with the members of CUTLASS's half_t. Like `float`, it is trivial: `T x;` is not
 // initialised, and `T{}` has code 0. Every conversion rounds once.
@@ -381,7 +446,8 @@ template <class Format> struct floating {
 
   NARROWCAST_FUNCTION static constexpr floating bitcast(Storage code) {
     floating result{};
-    result.storage = Storage(Format::code(false, Format::magnitude(code)) | (code & Format::sign_mask));
+    result.storage =
+        Storage(Format::code(false, Format::magnitude(code)) | (code & Format::sign_mask));
     return result;
   }
 
@@ -390,7 +456,9 @@ template <class Format> struct floating {
 
   // CUDA's own type, if its header is included, and if this is float16.
   template <class Half, typename detail::only_half<Half>::type = 0>
-  NARROWCAST_FUNCTION explicit floating(const Half& x) { *this = x; }
+  NARROWCAST_FUNCTION explicit floating(const Half& x) {
+    *this = x;
+  }
   template <class Half, typename detail::only_half<Half>::type = 0>
   NARROWCAST_FUNCTION floating& operator=(const Half& x) {
     static_assert(is_half, "only float16 converts from __half");
@@ -520,15 +588,20 @@ template <class Format> struct floating {
   NARROWCAST_FUNCTION constexpr floating with_sign(bool negative) const {
     auto x = exact();
     x.negative = negative;
-    return bitcast(Storage(Format::has_negative_zero ? Format::code(negative, Format::magnitude(storage))
-                                                     : Format::round(x, {})));
+    return bitcast(Storage(Format::has_negative_zero
+                               ? Format::code(negative, Format::magnitude(storage))
+                               : Format::round(x, {})));
   }
 };
 
-namespace detail {
+}  // namespace narrowcast
 
-// What `T::convert(T)` returns. It computes as a float. Where a T is wanted it is its base, which is
-// that float, rounded. A plain float would not do, because none converts to T implicitly.
+// ---- The result of widening ----
+
+namespace narrowcast::detail {
+
+// What `T::convert(T)` returns. It computes as a float. Where a T is wanted it is its base, which
+// is that float, rounded. A plain float would not do, because none converts to T implicitly.
 template <class Format> struct widened_float : floating<Format> {
   widened_float() = default;
   NARROWCAST_FUNCTION explicit widened_float(float x)
@@ -557,14 +630,14 @@ template <class Format> struct widened_float : floating<Format> {
   NARROWCAST_UNARY(widened_float, operator-)
 #undef NARROWCAST_UNARY
 
-#define NARROWCAST_BINARY(Result, name, value)                                                \
-  NARROWCAST_FUNCTION friend Result name(widened_float a, widened_float b) { return value; }  \
+#define NARROWCAST_BINARY(Result, name, value)                                                  \
+  NARROWCAST_FUNCTION friend Result name(widened_float a, widened_float b) { return value; }    \
   NARROWCAST_FUNCTION friend Result name(widened_float a, floating<Format> b) { return value; } \
   NARROWCAST_FUNCTION friend Result name(floating<Format> a, widened_float b) { return value; }
-#define NARROWCAST_ARITHMETIC(sign)                                                        \
-  NARROWCAST_BINARY(widened_float, operator sign, widened_float(float(a) sign float(b)))   \
-  template <class Number> NARROWCAST_FUNCTION widened_float& operator sign##=(Number b) {  \
-    return *this = float(float(*this) sign +b);                                            \
+#define NARROWCAST_ARITHMETIC(sign)                                                         \
+  NARROWCAST_BINARY(widened_float, operator sign, widened_float(float(a) sign float(b)))    \
+  template <class Number> NARROWCAST_FUNCTION widened_float& operator sign## = (Number b) { \
+    return *this = float(float(*this) sign + b);                                            \
   }
 #define NARROWCAST_COMPARISON(sign) NARROWCAST_BINARY(bool, operator sign, float(a) sign float(b))
   NARROWCAST_BINARY(widened_float, copysign, widened_float(copysign(as_single(a), as_single(b))))
@@ -604,7 +677,11 @@ template <class Format> struct widened_float : floating<Format> {
   typename narrow::Storage rounded_code;
 };
 
-}  // namespace detail
+}  // namespace narrowcast::detail
+
+// ---- The integer types ----
+
+namespace narrowcast {
 
 // An integer of 1 to 8 bits in one byte, with the members of CUTLASS's type of this name.
 template <int Bits, bool Signed = true> struct integer_subbyte {
@@ -637,6 +714,54 @@ template <int Bits, bool Signed = true> struct integer_subbyte {
   NARROWCAST_FUNCTION constexpr operator T() const { return T(format::value(storage)); }
 };
 
+}  // namespace narrowcast
+
+// ---- The formats by name ----
+
+namespace narrowcast {
+
+// The formats: sign, exponent bits, mantissa bits, padding bits, bias, special codes, zero.
+// BEGIN GENERATED from the Rust formats
+// clang-format off
+using tf32 = floating<
+    detail::float_format<true, 8, 10, 13, 127, detail::specials::ieee, true>>;
+using float16 = floating<
+    detail::float_format<true, 5, 10, 0, 15, detail::specials::ieee, true>>;
+using bfloat16 = floating<
+    detail::float_format<true, 8, 7, 0, 127, detail::specials::ieee, true>>;
+using float8_e3m4 = floating<
+    detail::float_format<true, 3, 4, 0, 3, detail::specials::ieee, true>>;
+using float8_e4m3 = floating<
+    detail::float_format<true, 4, 3, 0, 7, detail::specials::ieee, true>>;
+using float8_e4m3b11fnuz = floating<
+    detail::float_format<true, 4, 3, 0, 11, detail::specials::nan_negative_zero, true>>;
+using float8_e4m3fn = floating<
+    detail::float_format<true, 4, 3, 0, 7, detail::specials::nan_all_ones, true>>;
+using float8_e4m3fnuz = floating<
+    detail::float_format<true, 4, 3, 0, 8, detail::specials::nan_negative_zero, true>>;
+using float8_e5m2 = floating<
+    detail::float_format<true, 5, 2, 0, 15, detail::specials::ieee, true>>;
+using float8_e5m2fnuz = floating<
+    detail::float_format<true, 5, 2, 0, 16, detail::specials::nan_negative_zero, true>>;
+using float8_e5m3fnu = floating<
+    detail::float_format<false, 5, 3, 0, 15, detail::specials::nan_all_ones, true>>;
+using float8_e8m0fnu = floating<
+    detail::float_format<false, 8, 0, 0, 127, detail::specials::nan_all_ones, false>>;
+using float6_e2m3fn = floating<
+    detail::float_format<true, 2, 3, 0, 1, detail::specials::none, true>>;
+using float6_e3m2fn = floating<
+    detail::float_format<true, 3, 2, 0, 3, detail::specials::none, true>>;
+using float4_e2m1fn = floating<
+    detail::float_format<true, 2, 1, 0, 1, detail::specials::none, true>>;
+// clang-format on
+// END GENERATED
+
+}  // namespace narrowcast
+
+// ---- Limits, as Composable Kernel has them ----
+
+namespace narrowcast {
+
 // The twelve limits of Composable Kernel's numeric<T>. One that a type lacks does not compile.
 template <class T> struct numeric;
 
@@ -648,13 +773,16 @@ template <class Format> struct numeric<floating<Format>> {
     return T::bitcast(typename T::Storage(Format::code(false, magnitude)));
   }
   NARROWCAST_FUNCTION static constexpr T nearest(detail::u64 integer, int scale) {
-    return T::bitcast(typename T::Storage(Format::round(detail::scaled(false, integer, scale), {})));
+    return T::bitcast(
+        typename T::Storage(Format::round(detail::scaled(false, integer, scale), {})));
   }
 
  public:
   // The smallest positive normal value.
   NARROWCAST_FUNCTION static constexpr T min() { return positive(Format::smallest_normal); }
-  NARROWCAST_FUNCTION static constexpr T lowest() { return Format::is_signed ? -max() : positive(0); }
+  NARROWCAST_FUNCTION static constexpr T lowest() {
+    return Format::is_signed ? -max() : positive(0);
+  }
   NARROWCAST_FUNCTION static constexpr T max() { return positive(Format::largest); }
   NARROWCAST_FUNCTION static constexpr T epsilon() { return nearest(1, -Format::mantissa_bits); }
   NARROWCAST_FUNCTION static constexpr T round_error() { return nearest(1, -1); }
@@ -698,10 +826,16 @@ template <int Bits, bool Signed> struct numeric<integer_subbyte<Bits, Signed>> {
   }
 };
 
-namespace detail {
+}  // namespace narrowcast
+
+// ---- Limits, as the standard library has them ----
+
+namespace narrowcast::detail {
 
 // The largest n for which 10^n is at most x, where x is at least 1.
-NARROWCAST_FUNCTION constexpr int floor_log10(double x) { return x < 10 ? 0 : 1 + floor_log10(x / 10); }
+NARROWCAST_FUNCTION constexpr int floor_log10(double x) {
+  return x < 10 ? 0 : 1 + floor_log10(x / 10);
+}
 
 // x × 2^exponent, for an exponent that is not negative.
 NARROWCAST_FUNCTION constexpr double doubled(double x, int exponent) {
@@ -716,7 +850,9 @@ template <class T, class Base> struct standard_limits : Base {
   NARROWCAST_FUNCTION static constexpr T lowest() noexcept { return numeric<T>::lowest(); }
   NARROWCAST_FUNCTION static constexpr T max() noexcept { return numeric<T>::max(); }
   NARROWCAST_FUNCTION static constexpr T epsilon() noexcept { return numeric<T>::epsilon(); }
-  NARROWCAST_FUNCTION static constexpr T round_error() noexcept { return numeric<T>::round_error(); }
+  NARROWCAST_FUNCTION static constexpr T round_error() noexcept {
+    return numeric<T>::round_error();
+  }
   NARROWCAST_FUNCTION static constexpr T denorm_min() noexcept { return numeric<T>::denorm_min(); }
 
   // Generic code names these in branches that it does not take, so they must always compile.
@@ -750,8 +886,8 @@ template <class Format, class Base> struct float_limits : standard_limits<floati
   static constexpr int min_exponent = Format::min_exponent + 1;
   static constexpr int max_exponent = Format::max_exponent + 1;
   static constexpr int min_exponent10 = -floor_log10(doubled(1, -Format::min_exponent));
-  static constexpr int max_exponent10 = floor_log10(
-      doubled(1 + double(Format::largest % Format::one_binade) / Format::one_binade, Format::max_exponent));
+  static constexpr int max_exponent10 = floor_log10(doubled(
+      1 + double(Format::largest % Format::one_binade) / Format::one_binade, Format::max_exponent));
 };
 
 template <int Bits, bool Signed, class Base>
@@ -763,54 +899,20 @@ struct integer_limits : standard_limits<integer_subbyte<Bits, Signed>, Base> {
   static constexpr int digits10 = floor_log10(doubled(1, digits));
 };
 
-}  // namespace detail
-
-// The formats: sign, exponent bits, mantissa bits, padding bits, bias, special codes, zero.
-// BEGIN GENERATED from the Rust formats. NARROWCAST_BLESS=1 cargo test -p narrowcast-cuda rewrites it.
-using tf32 = floating<
-    detail::float_format<true, 8, 10, 13, 127, detail::specials::ieee, true>>;
-using float16 = floating<
-    detail::float_format<true, 5, 10, 0, 15, detail::specials::ieee, true>>;
-using bfloat16 = floating<
-    detail::float_format<true, 8, 7, 0, 127, detail::specials::ieee, true>>;
-using float8_e3m4 = floating<
-    detail::float_format<true, 3, 4, 0, 3, detail::specials::ieee, true>>;
-using float8_e4m3 = floating<
-    detail::float_format<true, 4, 3, 0, 7, detail::specials::ieee, true>>;
-using float8_e4m3b11fnuz = floating<
-    detail::float_format<true, 4, 3, 0, 11, detail::specials::nan_negative_zero, true>>;
-using float8_e4m3fn = floating<
-    detail::float_format<true, 4, 3, 0, 7, detail::specials::nan_all_ones, true>>;
-using float8_e4m3fnuz = floating<
-    detail::float_format<true, 4, 3, 0, 8, detail::specials::nan_negative_zero, true>>;
-using float8_e5m2 = floating<
-    detail::float_format<true, 5, 2, 0, 15, detail::specials::ieee, true>>;
-using float8_e5m2fnuz = floating<
-    detail::float_format<true, 5, 2, 0, 16, detail::specials::nan_negative_zero, true>>;
-using float8_e5m3fnu = floating<
-    detail::float_format<false, 5, 3, 0, 15, detail::specials::nan_all_ones, true>>;
-using float8_e8m0fnu = floating<
-    detail::float_format<false, 8, 0, 0, 127, detail::specials::nan_all_ones, false>>;
-using float6_e2m3fn = floating<
-    detail::float_format<true, 2, 3, 0, 1, detail::specials::none, true>>;
-using float6_e3m2fn = floating<
-    detail::float_format<true, 3, 2, 0, 3, detail::specials::none, true>>;
-using float4_e2m1fn = floating<
-    detail::float_format<true, 2, 1, 0, 1, detail::specials::none, true>>;
-// END GENERATED
-
-}  // namespace narrowcast
+}  // namespace narrowcast::detail
 
 // Without these, numeric_limits would give 0 for every limit.
-#define NARROWCAST_LIMITS(library)                                                               \
-  template <class Format> class library::numeric_limits<narrowcast::floating<Format>>            \
-      : public narrowcast::detail::float_limits<Format, library::numeric_limits<float>> {};      \
-  template <class Format> class library::numeric_limits<narrowcast::detail::widened_float<Format>> \
-      : public library::numeric_limits<float> {};                                                \
-  template <int Bits, bool Signed>                                                               \
-  class library::numeric_limits<narrowcast::integer_subbyte<Bits, Signed>>                       \
+#define NARROWCAST_LIMITS(library)                                                          \
+  template <class Format>                                                                   \
+  class library::numeric_limits<narrowcast::floating<Format>>                               \
+      : public narrowcast::detail::float_limits<Format, library::numeric_limits<float>> {}; \
+  template <class Format>                                                                   \
+  class library::numeric_limits<narrowcast::detail::widened_float<Format>>                  \
+      : public library::numeric_limits<float> {};                                           \
+  template <int Bits, bool Signed>                                                          \
+  class library::numeric_limits<narrowcast::integer_subbyte<Bits, Signed>>                  \
       : public narrowcast::detail::integer_limits<Bits, Signed, library::numeric_limits<int>> {};
-#ifndef __CUDACC_RTC__
+#ifdef NARROWCAST_HAS_STD
 NARROWCAST_LIMITS(std)
 #endif
 #ifdef NARROWCAST_HAS_CUDA_STD

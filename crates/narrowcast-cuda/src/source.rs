@@ -88,18 +88,13 @@ mod tests {
                 table += &format!("using {element} = floating<\n    {}>;\n", float_format(format));
             }
         }
-        let header = crate::HEADER.replace("\r\n", "\n");
-        let begin = header.find("// BEGIN GENERATED").unwrap();
-        let rows = begin + header[begin..].find('\n').unwrap() + 1
-            ..header.find("// END GENERATED").unwrap();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/header/types.cuh");
+        let part = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
+        let rows = part.find("using ").unwrap()..part.find("// clang-format on").unwrap();
         if env::var_os("NARROWCAST_BLESS").is_some() {
-            let header = [&header[..rows.start], &table, &header[rows.end..]].concat();
-            return fs::write(
-                concat!(env!("CARGO_MANIFEST_DIR"), "/include/narrowcast.cuh"),
-                header,
-            )
-            .unwrap();
+            let part = [&part[..rows.start], &table, &part[rows.end..]].concat();
+            return fs::write(path, part).unwrap();
         }
-        assert_eq!(header[rows], table, "the table is stale; set NARROWCAST_BLESS=1 to rewrite it");
+        assert_eq!(part[rows], table, "the table is stale; set NARROWCAST_BLESS=1 to rewrite it");
     }
 }

@@ -14,7 +14,8 @@ template <template <class> class limits> NARROWCAST_FUNCTION void published_valu
   static_assert(half::min().raw() == 0x0400 && half::denorm_min().raw() == 0x0001);
   static_assert(half::epsilon().raw() == 0x1400 && half::round_error().raw() == 0x3800);
   static_assert(half::infinity().raw() == 0x7C00 && half::quiet_NaN().raw() == 0x7E00);
-  static_assert(half::radix == 2 && half::digits == 11 && half::digits10 == 3 && half::max_digits10 == 5);
+  static_assert(half::radix == 2 && half::digits == 11 && half::digits10 == 3 &&
+                half::max_digits10 == 5);
   static_assert(half::min_exponent == -13 && half::max_exponent == 16);
   static_assert(half::min_exponent10 == -4 && half::max_exponent10 == 4);
   static_assert(limits<const float16>::max().raw() == 0x7BFF);
@@ -67,11 +68,13 @@ template <class T> void check_float() {
   assert(isnan(limits::signaling_NaN()) == limits::has_signaling_NaN);
 
   const double normal = double(limits::min());
-  assert(std::ldexp(1, 1 - limits::digits) == after_one - 1 && normal * (after_one - 1) == smallest);
+  assert(std::ldexp(1, 1 - limits::digits) == after_one - 1 &&
+         normal * (after_one - 1) == smallest);
   assert(limits::has_denorm == (smallest < normal ? std::denorm_present : std::denorm_absent));
   assert(limits::digits10 == std::floor((limits::digits - 1) * std::log10(2)));
   assert(limits::max_digits10 == std::ceil(1 + limits::digits * std::log10(2)));
-  assert(limits::min_exponent == std::ilogb(normal) + 1 && limits::max_exponent == std::ilogb(largest) + 1);
+  assert(limits::min_exponent == std::ilogb(normal) + 1 &&
+         limits::max_exponent == std::ilogb(largest) + 1);
   assert(limits::min_exponent10 == std::ceil(std::log10(normal)));
   assert(limits::max_exponent10 == std::floor(std::log10(largest)));
 }
@@ -81,7 +84,8 @@ template <class... Types> void check_floats() { (check_float<Types>(), ...); }
 template <class T, class Builtin> void check_equal() {
   using ours = std::numeric_limits<T>;
   using theirs = std::numeric_limits<Builtin>;
-  assert(ours::min() == theirs::min() && ours::lowest() == theirs::lowest() && ours::max() == theirs::max());
+  assert(ours::min() == theirs::min() && ours::lowest() == theirs::lowest() &&
+         ours::max() == theirs::max());
   assert(ours::digits == theirs::digits && ours::digits10 == theirs::digits10);
   assert(ours::is_signed == theirs::is_signed && ours::has_infinity == theirs::has_infinity);
   assert(ours::epsilon() == theirs::epsilon() && ours::infinity() == theirs::infinity());

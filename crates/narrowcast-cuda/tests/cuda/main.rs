@@ -1,8 +1,10 @@
 //! Tests that need no GPU. Each says so on stderr if it lacks a tool and is skipped.
 
+mod assembly;
 mod header;
 #[cfg(all(feature = "check", target_os = "linux"))]
 mod host;
+mod nvidia;
 mod nvrtc;
 mod refusals;
 mod tools;

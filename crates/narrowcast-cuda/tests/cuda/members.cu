@@ -8,7 +8,8 @@ using detail::bit_cast;
 using u64 = unsigned long long;
 
 static_assert(sizeof(float16) == 2 && sizeof(tf32) == 4 && sizeof(float4_e2m1fn) == 1);
-static_assert(numeric<float8_e4m3fn>::max().raw() == 0x7E && float6_e2m3fn::bitcast(0xFF).raw() == 0x3F);
+static_assert(numeric<float8_e4m3fn>::max().raw() == 0x7E &&
+              float6_e2m3fn::bitcast(0xFF).raw() == 0x3F);
 
 struct results {
   u64* next;
@@ -20,17 +21,18 @@ struct results {
 template <class T> NARROWCAST_FUNCTION void conversions(u64 a, u64 b, results& put) {
   for (int i = 0; i < 14; i++) {
     cast how = cast{rounding(i / 2), overflow(i % 2), 77}.at(b);
-    put(T::convert(bit_cast<float>(unsigned(a)), how).storage, T::convert(bit_cast<double>(a), how).storage,
-        T::convert(int(b), how).storage, T::convert(unsigned(b), how).storage,
-        T::convert(static_cast<long long>(b), how).storage, T::convert(b, how).storage,
-        T::convert(bfloat16::bitcast(a >> 16 & 0xFFFF), how).storage);
+    put(T::convert(bit_cast<float>(unsigned(a)), how).storage,
+        T::convert(bit_cast<double>(a), how).storage, T::convert(int(b), how).storage,
+        T::convert(unsigned(b), how).storage, T::convert(static_cast<long long>(b), how).storage,
+        T::convert(b, how).storage, T::convert(bfloat16::bitcast(a >> 16 & 0xFFFF), how).storage);
   }
 }
 
 template <class T> NARROWCAST_FUNCTION void common_limits(results& put) {
   using limits = numeric<T>;
-  put(limits::min().storage, limits::lowest().storage, limits::max().storage, limits::epsilon().storage,
-      limits::round_error().storage, limits::denorm_min().storage, limits::log2e().storage);
+  put(limits::min().storage, limits::lowest().storage, limits::max().storage,
+      limits::epsilon().storage, limits::round_error().storage, limits::denorm_min().storage,
+      limits::log2e().storage);
 }
 
 template <class T> NARROWCAST_FUNCTION void floats(u64 a, u64 b, results& put) {
@@ -43,12 +45,13 @@ template <class T> NARROWCAST_FUNCTION void floats(u64 a, u64 b, results& put) {
   put(numeric<T>::one().raw());
 
   const T x = T::bitcast(typename T::Storage(a)), y = T::bitcast(typename T::Storage(b));
-  put(T(bit_cast<double>(a)).raw(), bit_cast<unsigned>(float(x)), bit_cast<u64>(double(x)), int(x), bool(x));
+  put(T(bit_cast<double>(a)).raw(), bit_cast<unsigned>(float(x)), bit_cast<u64>(double(x)), int(x),
+      bool(x));
   put(x.signbit(), x.exponent_biased(), x.exponent(), x.mantissa());
   put(signbit(x), isnan(x), isinf(x), isfinite(x), isnormal(x));
   put((x + y).raw(), (x - y).raw(), (x * y).raw(), (x / y).raw(), sqrt(x).raw());
   put((-x).raw(), abs(x).raw(), copysign(x, y).raw());
-  put(x == y, x != y, x < y, x <= y, x > y, x >= y);
+  put(x == y, x != y, x<y, x <= y, x> y, x >= y);
   put(T::convert(x).raw());
   T z{};
   z.raw() = x.storage;
@@ -65,21 +68,21 @@ template <int Bits, bool Signed> NARROWCAST_FUNCTION void integers(u64 a, u64 b,
 
   const T x = int(a), y = unsigned(b);
   put(T::kBits, T::kSigned, T::kMask, x.storage, typename T::T(y), T(bit_cast<double>(a)).storage);
-  put(x == y, x != y, x < y, x <= y, x > y, x >= y);
+  put(x == y, x != y, x<y, x <= y, x> y, x >= y);
 }
 
 NARROWCAST_FUNCTION void every_type(u64 a, u64 b, results& put) {
 #define FLOAT(T) floats<T>(a, b, put);
 #ifdef __CUDACC__
   // The device compiler inlines everything, and takes minutes over all the types.
-  FLOAT(bfloat16) FLOAT(float8_e4m3fnuz)
-  integers<4, true>(a, b, put);
+  FLOAT(bfloat16) FLOAT(float8_e4m3fnuz) integers<4, true>(a, b, put);
 #else
-  FLOAT(float16) FLOAT(bfloat16) FLOAT(tf32) FLOAT(float8_e3m4) FLOAT(float8_e4m3)
-  FLOAT(float8_e4m3b11fnuz) FLOAT(float8_e4m3fn) FLOAT(float8_e4m3fnuz) FLOAT(float8_e5m2)
-  FLOAT(float8_e5m2fnuz) FLOAT(float8_e5m3fnu) FLOAT(float8_e8m0fnu) FLOAT(float6_e2m3fn)
-  FLOAT(float6_e3m2fn) FLOAT(float4_e2m1fn)
-  integers<1, true>(a, b, put), integers<4, true>(a, b, put), integers<8, true>(a, b, put);
+  FLOAT(float16)
+  FLOAT(bfloat16) FLOAT(tf32) FLOAT(float8_e3m4) FLOAT(float8_e4m3) FLOAT(float8_e4m3b11fnuz)
+      FLOAT(float8_e4m3fn) FLOAT(float8_e4m3fnuz) FLOAT(float8_e5m2) FLOAT(float8_e5m2fnuz)
+          FLOAT(float8_e5m3fnu) FLOAT(float8_e8m0fnu) FLOAT(float6_e2m3fn) FLOAT(float6_e3m2fn)
+              FLOAT(float4_e2m1fn) integers<1, true>(a, b, put),
+      integers<4, true>(a, b, put), integers<8, true>(a, b, put);
   integers<1, false>(a, b, put), integers<3, false>(a, b, put), integers<8, false>(a, b, put);
 #endif
 }

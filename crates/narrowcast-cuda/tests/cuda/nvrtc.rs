@@ -1,21 +1,12 @@
 //! Compiles for real GPUs.
 
-use std::fs;
-use std::process::Command;
-
-use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use narrowcast::*;
 use narrowcast_cuda::Job;
 use rayon::prelude::*;
 
-use crate::tools::{CRATE, has, succeed};
+use crate::tools::has_nvrtc;
 
 const WIDE: [Element; 3] = [Element::F32, Element::BF16, Element::F16];
-
-fn has_nvrtc() -> bool {
-    let outcome = Job::largest_magnitude(Element::F32, 1).unwrap().compile("sm_80");
-    has("NVRTC", !outcome.is_err_and(|error| error.to_string().contains("was not found")))
-}
 
 /// The kernels for the `turn`th of three architectures. Each takes about a second, so they share
 /// out the formats and schemes, and the modes, rules and wide types take turns.
@@ -69,42 +60,4 @@ fn the_kernels_compile_to_cubins() {
     }
     let error = jobs(0)[0].compile("sm_1").unwrap_err().to_string();
     assert!(error.contains("sm_1") && error.contains("gpu-architecture"), "{error}");
-}
-
-#[test]
-fn nvrtc_accepts_every_member_of_the_header() {
-    if has_nvrtc() {
-        let source = fs::read_to_string(format!("{CRATE}/tests/cuda/members.cu")).unwrap();
-        let include_paths = vec![format!("{CRATE}/include")];
-        let options = ["--std=c++17", "--device-debug"].map(String::from).into();
-        let ptx = compile_ptx_with_opts(
-            source,
-            CompileOptions { include_paths, options, ..Default::default() },
-        );
-        assert!(ptx.unwrap().to_src().contains(".entry kernel"));
-    }
-}
-
-/// Compiles a file of this crate.
-fn assert_nvcc_accepts(path: &str) {
-    if !has("nvcc", Command::new("nvcc").arg("--version").output().is_ok()) {
-        return;
-    }
-    let folder = tempfile::tempdir().unwrap();
-    let object = folder.path().join("kernel.o");
-    let mut command = Command::new("nvcc");
-    command.args(["-std=c++17", "-arch=sm_90", "-Werror=all-warnings", "-Iinclude", "-c", path]);
-    succeed(command.arg("-o").arg(&object).current_dir(CRATE));
-    assert!(object.exists());
-}
-
-#[test]
-fn nvcc_accepts_the_example_in_the_docs() {
-    assert_nvcc_accepts("examples/own_kernel.cu");
-}
-
-#[test]
-fn nvcc_accepts_widening_and_both_libraries_limits() {
-    assert_nvcc_accepts("tests/cuda/widening.cu");
-    assert_nvcc_accepts("tests/cuda/limits.cu");
 }

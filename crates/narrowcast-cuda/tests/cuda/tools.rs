@@ -4,6 +4,9 @@ use std::io::Write;
 use std::process::{Command, Output};
 use std::{env, io, thread};
 
+use narrowcast::Element;
+use narrowcast_cuda::Job;
+
 pub(crate) const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Returns `present`, and says so if the test must be skipped. `.ci/run` allows no skipping.
@@ -16,6 +19,11 @@ pub(crate) fn has(tool: &str, present: bool) -> bool {
         io::stderr().write_all(line.as_bytes()).unwrap();
     }
     present
+}
+
+pub(crate) fn has_nvrtc() -> bool {
+    let outcome = Job::largest_magnitude(Element::F32, 1).unwrap().compile("sm_80");
+    has("NVRTC", !outcome.is_err_and(|error| error.to_string().contains("was not found")))
 }
 
 /// g++ with the sanitizers and strict warnings.

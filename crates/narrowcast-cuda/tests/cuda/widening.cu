@@ -1,5 +1,5 @@
-// CUTLASS's `convert(half_t)` returns a float, so the expected values are those of floats. For a GPU,
-// this is only compiled.
+// CUTLASS's `convert(half_t)` returns a float, so the expected values are those of floats. For a
+// GPU, this is only compiled.
 #include <cassert>
 
 #include "narrowcast.cuh"

@@ -1,0 +1,29 @@
+// ---- Words, and the bits of a value ----
+
+namespace narrowcast::detail {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+template <bool Condition, class Then, class Otherwise> struct choice {
+  using type = Then;
+};
+template <class Then, class Otherwise> struct choice<false, Then, Otherwise> {
+  using type = Otherwise;
+};
+template <bool Condition, class Then, class Otherwise>
+using either = typename choice<Condition, Then, Otherwise>::type;
+
+template <int Bits>
+using storage_for = either<Bits <= 8, u8, either<Bits <= 16, u16, either<Bits <= 32, u32, u64>>>;
+
+template <class To, class From> NARROWCAST_FUNCTION To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
+
+}  // namespace narrowcast::detail

@@ -1,0 +1,28 @@
+// narrowcast's number types for host and device, with the same bits as the Rust library.
+// C++17, for g++, nvcc and NVRTC. It needs no CUDA header.
+//
+//   narrowcast::float8_e4m3fn x(0.3f);                                    // 0.3125
+//   auto y = narrowcast::float4_e2m1fn::convert(x, narrowcast::cast{narrowcast::rounding::to_odd});
+//
+// Names in `detail`, the arguments of `floating`, and the macros are internal, and may change.
+//
+// SPDX-License-Identifier: MIT OR Apache-2.0
+#ifndef NARROWCAST_CUH
+#define NARROWCAST_CUH
+
+#include "platform.cuh"
+#include "cast.cuh"
+#include "bits.cuh"
+#include "noise.cuh"
+#include "rounding.cuh"
+#include "formats.cuh"
+#include "primitives.cuh"
+#include "arithmetic.cuh"
+#include "floating.cuh"
+#include "widened.cuh"
+#include "integer.cuh"
+#include "types.cuh"
+#include "numeric.cuh"
+#include "limits.cuh"
+
+#endif  // NARROWCAST_CUH
