@@ -78,10 +78,11 @@ NARROWCAST_FUNCTION void every_type(u64 a, u64 b, results& put) {
   FLOAT(bfloat16) FLOAT(float8_e4m3fnuz) integers<4, true>(a, b, put);
 #else
   FLOAT(float16)
-  FLOAT(bfloat16) FLOAT(tf32) FLOAT(float8_e3m4) FLOAT(float8_e4m3) FLOAT(float8_e4m3b11fnuz)
-      FLOAT(float8_e4m3fn) FLOAT(float8_e4m3fnuz) FLOAT(float8_e5m2) FLOAT(float8_e5m2fnuz)
-          FLOAT(float8_e5m3fnu) FLOAT(float8_e8m0fnu) FLOAT(float6_e2m3fn) FLOAT(float6_e3m2fn)
-              FLOAT(float4_e2m1fn) integers<1, true>(a, b, put),
+  FLOAT(bfloat16)
+  FLOAT(tf32) FLOAT(float8_e3m4) FLOAT(float8_e4m3) FLOAT(float8_e4m3b11fnuz) FLOAT(float8_e4m3fn)
+      FLOAT(float8_e4m3fnuz) FLOAT(float8_e5m2) FLOAT(float8_e5m2fnuz) FLOAT(float8_e5m3fnu)
+          FLOAT(float8_e8m0fnu) FLOAT(float6_e2m3fn) FLOAT(float6_e3m2fn) FLOAT(float4_e2m1fn)
+              integers<1, true>(a, b, put),
       integers<4, true>(a, b, put), integers<8, true>(a, b, put);
   integers<1, false>(a, b, put), integers<3, false>(a, b, put), integers<8, false>(a, b, put);
 #endif
