@@ -24,9 +24,17 @@ template <int Bits, bool Signed = true> struct integer_subbyte {
       : integer_subbyte(x > -0x1p62 && x < 0x1p62 ? unsigned(static_cast<long long>(x)) : 0u) {}
 
   // Rounds by the mode, and clamps. NaN gives 0.
-  template <class Source>
-  NARROWCAST_FUNCTION static integer_subbyte convert(Source x, cast how = {}) {
+  template <class Source, class = typename detail::vendor<Source>::absent>
+  NARROWCAST_FUNCTION static constexpr integer_subbyte convert(Source x, cast how = {}) {
     return format::round(detail::exact_of(+x), detail::rule_of(how));
+  }
+  template <class Vendor, class = detail::twin<Vendor>>
+  NARROWCAST_FUNCTION static constexpr integer_subbyte convert(const Vendor& x, cast how = {}) {
+    return convert(detail::twin_of(x), how);
+  }
+
+  template <class Vendor> NARROWCAST_FUNCTION constexpr Vendor to(cast how = {}) const {
+    return detail::bit_cast<Vendor>(detail::twin<Vendor>(*this, how).storage);
   }
 
   // Comparisons go through this, and so are by value.

@@ -1,5 +1,5 @@
 // narrowcast's number types for host and device, with the same bits as the Rust library.
-// C++17, for g++, nvcc and NVRTC. It needs no CUDA header.
+// C++17, for g++, clang, nvcc, NVRTC, hipcc and hipRTC. It needs no header of CUDA's or HIP's.
 //
 //   narrowcast::float8_e4m3fn x(0.3f);                                    // 0.3125
 //   auto y = narrowcast::float4_e2m1fn::convert(x, narrowcast::cast{narrowcast::rounding::to_odd});
@@ -22,7 +22,11 @@
 #include "widened.cuh"
 #include "integer.cuh"
 #include "types.cuh"
+#include "vendors.cuh"
+#include "functions.cuh"
 #include "numeric.cuh"
 #include "limits.cuh"
+#include "hash.cuh"
+#include "streams.cuh"
 
 #endif  // NARROWCAST_CUH

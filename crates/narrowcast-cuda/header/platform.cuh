@@ -24,7 +24,10 @@
 #define NARROWCAST_HAS_STD
 #include <cmath>
 #include <cstring>
+#include <istream>
 #include <limits>
+#include <locale>
+#include <string>
 #endif
 
 #ifdef NARROWCAST_CUDA
@@ -34,4 +37,13 @@
 #endif
 #endif
 
+// Without this, which came with g++ 11 and clang 9, conversions are not constant expressions. nvcc
+// asks the host's compiler, so before version 12 its answer is not to be trusted.
+#ifdef __has_builtin
+#if __has_builtin(__builtin_bit_cast) && (!defined(__NVCC__) || __CUDACC_VER_MAJOR__ >= 12)
+#define NARROWCAST_HAS_BIT_CAST
+#endif
+#endif
+
+// CUDA and HIP give their halves the same name.
 struct __half;

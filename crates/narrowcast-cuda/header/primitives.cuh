@@ -3,7 +3,7 @@
 namespace narrowcast::detail {
 
 // The value of a code that a float holds exactly. Shorter ways stand in for the rounding routine.
-template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
+template <class Format> NARROWCAST_FUNCTION constexpr float to_float(u32 code) {
   using single = single_format;
   if constexpr (!Format::is_float) {
     return float(Format::value(code));
@@ -26,17 +26,25 @@ template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
   }
 }
 
-NARROWCAST_FUNCTION exact<u32> exact_of(float x) { return single_format::decode(bit_cast<u32>(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(double x) {
+NARROWCAST_FUNCTION constexpr exact<u32> exact_of(float x) {
+  return single_format::decode(bit_cast<u32>(x));
+}
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(double x) {
   return double_format::decode(bit_cast<u64>(x));
 }
-NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long long x) { return scaled(false, x, 0); }
-NARROWCAST_FUNCTION exact<u64> exact_of(long long x) {
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(unsigned long long x) {
+  return scaled(false, x, 0);
+}
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(long long x) {
   return scaled(x < 0, x < 0 ? 0 - u64(x) : u64(x), 0);
 }
-NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long x) { return exact_of(u64(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(unsigned x) { return exact_of(u64(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(long x) { return exact_of(static_cast<long long>(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(int x) { return exact_of(static_cast<long long>(x)); }
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(unsigned long x) { return exact_of(u64(x)); }
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(unsigned x) { return exact_of(u64(x)); }
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(long x) {
+  return exact_of(static_cast<long long>(x));
+}
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(int x) {
+  return exact_of(static_cast<long long>(x));
+}
 
 }  // namespace narrowcast::detail

@@ -6,19 +6,21 @@ namespace narrowcast::detail {
 // is that float, rounded. A plain float would not do, because none converts to T implicitly.
 template <class Format> struct widened_float : floating<Format> {
   widened_float() = default;
-  NARROWCAST_FUNCTION explicit widened_float(float x)
+  NARROWCAST_FUNCTION constexpr explicit widened_float(float x)
       : narrow(x), unrounded(x), rounded_code(this->storage) {}
   NARROWCAST_FUNCTION widened_float& operator=(float x) { return *this = widened_float(x); }
 
   // A write to the base, as through `raw()` or a `T&`, outdates the float.
-  NARROWCAST_FUNCTION operator float() const {
+  NARROWCAST_FUNCTION constexpr operator float() const {
     return this->storage == rounded_code ? unrounded : to_float<Format>(this->storage);
   }
 
   // The rest hides the base's operators and functions, which would see the rounded value.
-  NARROWCAST_FUNCTION explicit operator double() const { return double(as_single(*this)); }
-  NARROWCAST_FUNCTION explicit operator int() const { return int(as_single(*this)); }
-  NARROWCAST_FUNCTION explicit operator bool() const { return bool(as_single(*this)); }
+  NARROWCAST_FUNCTION constexpr explicit operator double() const {
+    return double(as_single(*this));
+  }
+  NARROWCAST_FUNCTION constexpr explicit operator int() const { return int(as_single(*this)); }
+  NARROWCAST_FUNCTION constexpr explicit operator bool() const { return bool(as_single(*this)); }
 
 #define NARROWCAST_UNARY(Result, name) \
   NARROWCAST_FUNCTION friend Result name(widened_float x) { return Result(name(as_single(x))); }
@@ -27,6 +29,7 @@ template <class Format> struct widened_float : floating<Format> {
   NARROWCAST_UNARY(bool, isinf)
   NARROWCAST_UNARY(bool, isfinite)
   NARROWCAST_UNARY(bool, isnormal)
+  NARROWCAST_UNARY(int, fpclassify)
   NARROWCAST_UNARY(widened_float, abs)
   NARROWCAST_UNARY(widened_float, sqrt)
   NARROWCAST_UNARY(widened_float, operator-)
@@ -36,11 +39,13 @@ template <class Format> struct widened_float : floating<Format> {
   NARROWCAST_FUNCTION friend Result name(widened_float a, widened_float b) { return value; }    \
   NARROWCAST_FUNCTION friend Result name(widened_float a, floating<Format> b) { return value; } \
   NARROWCAST_FUNCTION friend Result name(floating<Format> a, widened_float b) { return value; }
+  // clang-format off
 #define NARROWCAST_ARITHMETIC(sign)                                                         \
   NARROWCAST_BINARY(widened_float, operator sign, widened_float(float(a) sign float(b)))    \
-  template <class Number> NARROWCAST_FUNCTION widened_float& operator sign## = (Number b) { \
-    return *this = float(float(*this) sign + b);                                            \
+  template <class Number> NARROWCAST_FUNCTION widened_float& operator sign##=(Number b) {   \
+    return *this = float(float(*this) sign +b);                                             \
   }
+// clang-format on
 #define NARROWCAST_COMPARISON(sign) NARROWCAST_BINARY(bool, operator sign, float(a) sign float(b))
   NARROWCAST_BINARY(widened_float, copysign, widened_float(copysign(as_single(a), as_single(b))))
   NARROWCAST_ARITHMETIC(+)
@@ -73,7 +78,9 @@ template <class Format> struct widened_float : floating<Format> {
   using single = floating<single_format>;
 
   // A float with the functions of these types, which NVRTC has no <cmath> for.
-  NARROWCAST_FUNCTION static single as_single(float x) { return single::bitcast(bit_cast<u32>(x)); }
+  NARROWCAST_FUNCTION static constexpr single as_single(float x) {
+    return single::bitcast(bit_cast<u32>(x));
+  }
 
   float unrounded;
   typename narrow::Storage rounded_code;

@@ -1,5 +1,5 @@
 // narrowcast's number types for host and device, with the same bits as the Rust library.
-// C++17, for g++, nvcc and NVRTC. It needs no CUDA header.
+// C++17, for g++, clang, nvcc, NVRTC, hipcc and hipRTC. It needs no header of CUDA's or HIP's.
 //
 //   narrowcast::float8_e4m3fn x(0.3f);                                    // 0.3125
 //   auto y = narrowcast::float4_e2m1fn::convert(x, narrowcast::cast{narrowcast::rounding::to_odd});
@@ -36,7 +36,10 @@
 #define NARROWCAST_HAS_STD
 #include <cmath>
 #include <cstring>
+#include <istream>
 #include <limits>
+#include <locale>
+#include <string>
 #endif
 
 #ifdef NARROWCAST_CUDA
@@ -46,6 +49,15 @@
 #endif
 #endif
 
+// Without this, which came with g++ 11 and clang 9, conversions are not constant expressions. nvcc
+// asks the host's compiler, so before version 12 its answer is not to be trusted.
+#ifdef __has_builtin
+#if __has_builtin(__builtin_bit_cast) && (!defined(__NVCC__) || __CUDACC_VER_MAJOR__ >= 12)
+#define NARROWCAST_HAS_BIT_CAST
+#endif
+#endif
+
+// CUDA and HIP give their halves the same name.
 struct __half;
 
 // ---- How to convert ----
@@ -98,14 +110,28 @@ template <class Then, class Otherwise> struct choice<false, Then, Otherwise> {
 template <bool Condition, class Then, class Otherwise>
 using either = typename choice<Condition, Then, Otherwise>::type;
 
+template <class A, class B> constexpr bool is_same = false;
+template <class A> constexpr bool is_same<A, A> = true;
+
+// Takes a template out of overload resolution unless the condition holds.
+template <bool Condition> struct requirement {};
+template <> struct requirement<true> {
+  using met = void;
+};
+template <bool Condition> using only_if = typename requirement<Condition>::met;
+
 template <int Bits>
 using storage_for = either<Bits <= 8, u8, either<Bits <= 16, u16, either<Bits <= 32, u32, u64>>>;
 
-template <class To, class From> NARROWCAST_FUNCTION To bit_cast(const From& from) {
+template <class To, class From> NARROWCAST_FUNCTION constexpr To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
-  To to;
+#ifdef NARROWCAST_HAS_BIT_CAST
+  return __builtin_bit_cast(To, from);
+#else
+  To to{};
   memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
+#endif
 }
 
 }  // namespace narrowcast::detail
@@ -332,7 +358,7 @@ using double_format = float_format<true, 11, 52, 0, 1023, specials::ieee, true>;
 namespace narrowcast::detail {
 
 // The value of a code that a float holds exactly. Shorter ways stand in for the rounding routine.
-template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
+template <class Format> NARROWCAST_FUNCTION constexpr float to_float(u32 code) {
   using single = single_format;
   if constexpr (!Format::is_float) {
     return float(Format::value(code));
@@ -355,18 +381,26 @@ template <class Format> NARROWCAST_FUNCTION float to_float(u32 code) {
   }
 }
 
-NARROWCAST_FUNCTION exact<u32> exact_of(float x) { return single_format::decode(bit_cast<u32>(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(double x) {
+NARROWCAST_FUNCTION constexpr exact<u32> exact_of(float x) {
+  return single_format::decode(bit_cast<u32>(x));
+}
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(double x) {
   return double_format::decode(bit_cast<u64>(x));
 }
-NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long long x) { return scaled(false, x, 0); }
-NARROWCAST_FUNCTION exact<u64> exact_of(long long x) {
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(unsigned long long x) {
+  return scaled(false, x, 0);
+}
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(long long x) {
   return scaled(x < 0, x < 0 ? 0 - u64(x) : u64(x), 0);
 }
-NARROWCAST_FUNCTION exact<u64> exact_of(unsigned long x) { return exact_of(u64(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(unsigned x) { return exact_of(u64(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(long x) { return exact_of(static_cast<long long>(x)); }
-NARROWCAST_FUNCTION exact<u64> exact_of(int x) { return exact_of(static_cast<long long>(x)); }
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(unsigned long x) { return exact_of(u64(x)); }
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(unsigned x) { return exact_of(u64(x)); }
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(long x) {
+  return exact_of(static_cast<long long>(x));
+}
+NARROWCAST_FUNCTION constexpr exact<u64> exact_of(int x) {
+  return exact_of(static_cast<long long>(x));
+}
 
 }  // namespace narrowcast::detail
 
@@ -455,13 +489,24 @@ NARROWCAST_FUNCTION double square_root(double x) { return hidden(std::sqrt(hidde
 
 namespace narrowcast::detail {
 
-// Tells CUDA's half from the types that convert to it, which would round in CUDA's way.
-template <class T> struct only_half {
-  using other = void;
+// A vendor's type has a `twin` among ours, with the same codes. Types that merely convert to it
+// have none, for they would round in the vendor's way.
+template <class T> struct vendor {
+  using absent = void;
 };
-template <> struct only_half<__half> {
-  using type = int;
-};
+template <class T> using twin = typename vendor<T>::twin;
+
+template <class Vendor> NARROWCAST_FUNCTION constexpr twin<Vendor> twin_of(const Vendor& x) {
+  return twin<Vendor>::bitcast(bit_cast<typename twin<Vendor>::Storage>(x));
+}
+
+#ifdef FP_NAN
+constexpr int fp_nan = FP_NAN, fp_infinite = FP_INFINITE, fp_zero = FP_ZERO,
+              fp_subnormal = FP_SUBNORMAL, fp_normal = FP_NORMAL;
+#else
+// The values that <cuda/std/cmath> gives these macros where there is no <cmath>.
+constexpr int fp_nan = 0, fp_infinite = 1, fp_zero = 2, fp_subnormal = 3, fp_normal = 4;
+#endif
 
 template <class Format> struct widened_float;
 
@@ -481,16 +526,30 @@ template <class Format> struct floating {
   floating() = default;
 
   // From a float, a double, an integer, or another of these types.
-  template <class Source, class = decltype(detail::exact_of(+Source())),
-            class = typename detail::only_half<Source>::other>
-  NARROWCAST_FUNCTION explicit floating(Source x, cast how = {})
+  template <class Source, class = typename detail::vendor<Source>::absent,
+            class = decltype(detail::exact_of(+Source()))>
+  NARROWCAST_FUNCTION constexpr explicit floating(Source x, cast how = {})
       : storage(Storage(Format::round(detail::exact_of(+x), detail::rule_of(how)))) {}
 
-  template <class Source> NARROWCAST_FUNCTION static floating convert(Source x, cast how = {}) {
+  // A vendor's type converts as ours of its format does. So if the format is this one, and there is
+  // no cast, the code is copied.
+  template <class Vendor, class = detail::twin<Vendor>>
+  NARROWCAST_FUNCTION constexpr explicit floating(const Vendor& x) : floating(detail::twin_of(x)) {}
+  template <class Vendor, class = detail::twin<Vendor>>
+  NARROWCAST_FUNCTION constexpr explicit floating(const Vendor& x, cast how)
+      : floating(detail::twin_of(x), how) {}
+  // Assignment never rounds, so it takes only a type of this format.
+  template <class Vendor, class = detail::only_if<detail::is_same<detail::twin<Vendor>, floating>>>
+  NARROWCAST_FUNCTION constexpr floating& operator=(const Vendor& x) {
+    return *this = detail::twin_of(x);
+  }
+
+  template <class Source>
+  NARROWCAST_FUNCTION static constexpr floating convert(Source x, cast how = {}) {
     return floating(x, how);
   }
   // As in CUTLASS, this one goes the other way, to float. The result is also a `floating`.
-  NARROWCAST_FUNCTION static detail::widened_float<Format> convert(floating x) {
+  NARROWCAST_FUNCTION static constexpr detail::widened_float<Format> convert(floating x) {
     return detail::widened_float<Format>(x);
   }
 
@@ -504,33 +563,28 @@ template <class Format> struct floating {
   NARROWCAST_FUNCTION constexpr Storage raw() const { return storage; }
   NARROWCAST_FUNCTION constexpr Storage& raw() { return storage; }
 
-  // CUDA's own type, if its header is included, and if this is float16.
-  template <class Half, typename detail::only_half<Half>::type = 0>
-  NARROWCAST_FUNCTION explicit floating(const Half& x) {
-    *this = x;
+  // To a vendor's type. These are no conversion operators, which would make `__half(x)` ambiguous.
+  template <class Vendor> NARROWCAST_FUNCTION constexpr Vendor to() const {
+    return detail::bit_cast<Vendor>(detail::twin<Vendor>(*this).storage);
   }
-  template <class Half, typename detail::only_half<Half>::type = 0>
-  NARROWCAST_FUNCTION floating& operator=(const Half& x) {
-    static_assert(is_half, "only float16 converts from __half");
-    memcpy(&storage, &x, sizeof storage);
-    return *this;
+  template <class Vendor> NARROWCAST_FUNCTION constexpr Vendor to(cast how) const {
+    return detail::bit_cast<Vendor>(detail::twin<Vendor>(*this, how).storage);
   }
-  template <class Half = __half> NARROWCAST_FUNCTION Half to_half() const {
-    static_assert(is_half, "only float16 converts to __half");
-    return detail::bit_cast<Half>(storage);
-  }
+  template <class Half = __half> NARROWCAST_FUNCTION Half to_half() const { return to<Half>(); }
 
-  NARROWCAST_FUNCTION operator float() const { return detail::to_float<Format>(storage); }
-  NARROWCAST_FUNCTION explicit operator double() const {
+  NARROWCAST_FUNCTION constexpr operator float() const { return detail::to_float<Format>(storage); }
+  NARROWCAST_FUNCTION constexpr explicit operator double() const {
     return detail::bit_cast<double>(detail::double_format::round(exact(), {}));
   }
   // The integer part, clamped to the range of int. NaN gives 0.
-  NARROWCAST_FUNCTION explicit operator int() const {
+  NARROWCAST_FUNCTION constexpr explicit operator int() const {
     float x = *this;
     return isnan(*this) ? 0 : x >= 0x1p31f ? 0x7FFFFFFF : x <= -0x1p31f ? -0x7FFFFFFF - 1 : int(x);
   }
   // Whether this is not a zero. NaN gives true.
-  NARROWCAST_FUNCTION explicit operator bool() const { return exact().what != detail::kind::zero; }
+  NARROWCAST_FUNCTION constexpr explicit operator bool() const {
+    return exact().what != detail::kind::zero;
+  }
 
   // The one NaN of an fnuz format has no sign.
   NARROWCAST_FUNCTION constexpr bool signbit() const { return exact().negative; }
@@ -553,6 +607,12 @@ template <class Format> struct floating {
   NARROWCAST_FUNCTION friend constexpr bool isfinite(floating x) { return !isnan(x) && !isinf(x); }
   NARROWCAST_FUNCTION friend constexpr bool isnormal(floating x) {
     return x.exact().what == detail::kind::finite && x.exact().exponent >= Format::min_exponent;
+  }
+  NARROWCAST_FUNCTION friend constexpr int fpclassify(floating x) {
+    if (isnan(x)) return detail::fp_nan;
+    if (isinf(x)) return detail::fp_infinite;
+    if (!bool(x)) return detail::fp_zero;
+    return isnormal(x) ? detail::fp_normal : detail::fp_subnormal;
   }
   NARROWCAST_FUNCTION friend constexpr floating abs(floating x) { return x.with_sign(false); }
   NARROWCAST_FUNCTION friend constexpr floating copysign(floating x, floating sign) {
@@ -584,9 +644,9 @@ template <class Format> struct floating {
   NARROWCAST_FUNCTION floating& operator/=(floating b) { return *this = *this / b; }
 
   // On integers, because a processor can be set to take a subnormal float for zero.
-#define NARROWCAST_COMPARISON(sign)                                       \
-  NARROWCAST_FUNCTION friend bool operator sign(floating a, floating b) { \
-    return !isnan(a) && !isnan(b) && a.rank() sign b.rank();              \
+#define NARROWCAST_COMPARISON(sign)                                                 \
+  NARROWCAST_FUNCTION friend constexpr bool operator sign(floating a, floating b) { \
+    return !isnan(a) && !isnan(b) && a.rank() sign b.rank();                        \
   }
   NARROWCAST_COMPARISON(==)
   NARROWCAST_COMPARISON(<)
@@ -594,7 +654,7 @@ template <class Format> struct floating {
   NARROWCAST_COMPARISON(>)
   NARROWCAST_COMPARISON(>=)
 #undef NARROWCAST_COMPARISON
-  NARROWCAST_FUNCTION friend bool operator!=(floating a, floating b) { return !(a == b); }
+  NARROWCAST_FUNCTION friend constexpr bool operator!=(floating a, floating b) { return !(a == b); }
 
   NARROWCAST_FUNCTION floating& operator++() { return *this += floating(1); }
   NARROWCAST_FUNCTION floating& operator--() { return *this -= floating(1); }
@@ -608,8 +668,6 @@ template <class Format> struct floating {
   }
 
  private:
-  static constexpr bool is_half = Format::bits == 16 && Format::mantissa_bits == 10;
-
   // Wide enough in precision and in range that rounding a result again does no harm.
   using working = detail::either<(Format::max_exponent < 32), float, double>;
 
@@ -622,7 +680,7 @@ template <class Format> struct floating {
 
   // The sign of a sum of zero would otherwise depend on the processor's rounding mode.
   NARROWCAST_FUNCTION static floating sum(working value, bool zero_is_negative) {
-    if (value != 0) return result(value);
+    if (detail::exact_of(value).what != detail::kind::zero) return result(value);
     return bitcast(Storage(Format::round(detail::scaled(zero_is_negative, 0u, 0), {})));
   }
 
@@ -654,19 +712,21 @@ namespace narrowcast::detail {
 // is that float, rounded. A plain float would not do, because none converts to T implicitly.
 template <class Format> struct widened_float : floating<Format> {
   widened_float() = default;
-  NARROWCAST_FUNCTION explicit widened_float(float x)
+  NARROWCAST_FUNCTION constexpr explicit widened_float(float x)
       : narrow(x), unrounded(x), rounded_code(this->storage) {}
   NARROWCAST_FUNCTION widened_float& operator=(float x) { return *this = widened_float(x); }
 
   // A write to the base, as through `raw()` or a `T&`, outdates the float.
-  NARROWCAST_FUNCTION operator float() const {
+  NARROWCAST_FUNCTION constexpr operator float() const {
     return this->storage == rounded_code ? unrounded : to_float<Format>(this->storage);
   }
 
   // The rest hides the base's operators and functions, which would see the rounded value.
-  NARROWCAST_FUNCTION explicit operator double() const { return double(as_single(*this)); }
-  NARROWCAST_FUNCTION explicit operator int() const { return int(as_single(*this)); }
-  NARROWCAST_FUNCTION explicit operator bool() const { return bool(as_single(*this)); }
+  NARROWCAST_FUNCTION constexpr explicit operator double() const {
+    return double(as_single(*this));
+  }
+  NARROWCAST_FUNCTION constexpr explicit operator int() const { return int(as_single(*this)); }
+  NARROWCAST_FUNCTION constexpr explicit operator bool() const { return bool(as_single(*this)); }
 
 #define NARROWCAST_UNARY(Result, name) \
   NARROWCAST_FUNCTION friend Result name(widened_float x) { return Result(name(as_single(x))); }
@@ -675,6 +735,7 @@ template <class Format> struct widened_float : floating<Format> {
   NARROWCAST_UNARY(bool, isinf)
   NARROWCAST_UNARY(bool, isfinite)
   NARROWCAST_UNARY(bool, isnormal)
+  NARROWCAST_UNARY(int, fpclassify)
   NARROWCAST_UNARY(widened_float, abs)
   NARROWCAST_UNARY(widened_float, sqrt)
   NARROWCAST_UNARY(widened_float, operator-)
@@ -684,11 +745,13 @@ template <class Format> struct widened_float : floating<Format> {
   NARROWCAST_FUNCTION friend Result name(widened_float a, widened_float b) { return value; }    \
   NARROWCAST_FUNCTION friend Result name(widened_float a, floating<Format> b) { return value; } \
   NARROWCAST_FUNCTION friend Result name(floating<Format> a, widened_float b) { return value; }
+  // clang-format off
 #define NARROWCAST_ARITHMETIC(sign)                                                         \
   NARROWCAST_BINARY(widened_float, operator sign, widened_float(float(a) sign float(b)))    \
-  template <class Number> NARROWCAST_FUNCTION widened_float& operator sign## = (Number b) { \
-    return *this = float(float(*this) sign + b);                                            \
+  template <class Number> NARROWCAST_FUNCTION widened_float& operator sign##=(Number b) {   \
+    return *this = float(float(*this) sign +b);                                             \
   }
+// clang-format on
 #define NARROWCAST_COMPARISON(sign) NARROWCAST_BINARY(bool, operator sign, float(a) sign float(b))
   NARROWCAST_BINARY(widened_float, copysign, widened_float(copysign(as_single(a), as_single(b))))
   NARROWCAST_ARITHMETIC(+)
@@ -721,7 +784,9 @@ template <class Format> struct widened_float : floating<Format> {
   using single = floating<single_format>;
 
   // A float with the functions of these types, which NVRTC has no <cmath> for.
-  NARROWCAST_FUNCTION static single as_single(float x) { return single::bitcast(bit_cast<u32>(x)); }
+  NARROWCAST_FUNCTION static constexpr single as_single(float x) {
+    return single::bitcast(bit_cast<u32>(x));
+  }
 
   float unrounded;
   typename narrow::Storage rounded_code;
@@ -755,9 +820,17 @@ template <int Bits, bool Signed = true> struct integer_subbyte {
       : integer_subbyte(x > -0x1p62 && x < 0x1p62 ? unsigned(static_cast<long long>(x)) : 0u) {}
 
   // Rounds by the mode, and clamps. NaN gives 0.
-  template <class Source>
-  NARROWCAST_FUNCTION static integer_subbyte convert(Source x, cast how = {}) {
+  template <class Source, class = typename detail::vendor<Source>::absent>
+  NARROWCAST_FUNCTION static constexpr integer_subbyte convert(Source x, cast how = {}) {
     return format::round(detail::exact_of(+x), detail::rule_of(how));
+  }
+  template <class Vendor, class = detail::twin<Vendor>>
+  NARROWCAST_FUNCTION static constexpr integer_subbyte convert(const Vendor& x, cast how = {}) {
+    return convert(detail::twin_of(x), how);
+  }
+
+  template <class Vendor> NARROWCAST_FUNCTION constexpr Vendor to(cast how = {}) const {
+    return detail::bit_cast<Vendor>(detail::twin<Vendor>(*this, how).storage);
   }
 
   // Comparisons go through this, and so are by value.
@@ -808,18 +881,103 @@ using float4_e2m1fn = floating<
 
 }  // namespace narrowcast
 
+// ---- The vendors' types ----
+
+// They are only declared, so their headers can come before this one, after it, or not at all. Ports
+// often define one vendor's names as aliases of the other's, so only one set is declared.
+#define NARROWCAST_PAIR(Theirs, Ours)                     \
+  template <> struct narrowcast::detail::vendor<Theirs> { \
+    using twin = narrowcast::Ours;                        \
+  };
+#define NARROWCAST_VENDOR(Theirs, Ours) \
+  struct Theirs;                        \
+  NARROWCAST_PAIR(Theirs, Ours)
+
+NARROWCAST_PAIR(__half, float16)
+
+#if defined(NARROWCAST_HIP) || defined(__HIP_PLATFORM_AMD__)
+NARROWCAST_VENDOR(__hip_bfloat16, bfloat16)
+NARROWCAST_VENDOR(__hip_fp8_e4m3, float8_e4m3fn)
+NARROWCAST_VENDOR(__hip_fp8_e5m2, float8_e5m2)
+NARROWCAST_VENDOR(__hip_fp8_e4m3_fnuz, float8_e4m3fnuz)
+NARROWCAST_VENDOR(__hip_fp8_e5m2_fnuz, float8_e5m2fnuz)
+NARROWCAST_VENDOR(__hip_fp6_e2m3, float6_e2m3fn)
+NARROWCAST_VENDOR(__hip_fp6_e3m2, float6_e3m2fn)
+NARROWCAST_VENDOR(__hip_fp4_e2m1, float4_e2m1fn)
+#else
+NARROWCAST_VENDOR(__nv_bfloat16, bfloat16)
+NARROWCAST_VENDOR(__nv_fp8_e4m3, float8_e4m3fn)
+NARROWCAST_VENDOR(__nv_fp8_e5m2, float8_e5m2)
+NARROWCAST_VENDOR(__nv_fp8_e8m0, float8_e8m0fnu)
+NARROWCAST_VENDOR(__nv_fp8_ue5m3, float8_e5m3fnu)
+NARROWCAST_VENDOR(__nv_fp6_e2m3, float6_e2m3fn)
+NARROWCAST_VENDOR(__nv_fp6_e3m2, float6_e3m2fn)
+NARROWCAST_VENDOR(__nv_fp4_e2m1, float4_e2m1fn)
+#endif
+
+#ifdef NARROWCAST_HIP
+// For other compilers, HIP's header makes this name a typedef.
+NARROWCAST_VENDOR(hip_bfloat16, bfloat16)
+// Composable Kernel's 16-bit floats are clang's own.
+NARROWCAST_PAIR(_Float16, float16)
+#if __clang_major__ >= 17
+NARROWCAST_PAIR(__bf16, bfloat16)
+#endif
+#endif
+
+#undef NARROWCAST_VENDOR
+#undef NARROWCAST_PAIR
+
+// ---- The functions of <cmath>, by their qualified names ----
+
+namespace narrowcast {
+
+// The types define these as friends, which only an unqualified call finds. Each template here makes
+// that call, and does not call itself, because a friend that is no template is the better match.
+#define NARROWCAST_QUALIFIED(name)                                                      \
+  template <class Format> NARROWCAST_FUNCTION constexpr auto name(floating<Format> x) { \
+    return name(x);                                                                     \
+  }                                                                                     \
+  template <class Format>                                                               \
+  NARROWCAST_FUNCTION constexpr auto name(detail::widened_float<Format> x) {            \
+    return name(x);                                                                     \
+  }
+NARROWCAST_QUALIFIED(signbit)
+NARROWCAST_QUALIFIED(isnan)
+NARROWCAST_QUALIFIED(isinf)
+NARROWCAST_QUALIFIED(isfinite)
+NARROWCAST_QUALIFIED(isnormal)
+NARROWCAST_QUALIFIED(fpclassify)
+NARROWCAST_QUALIFIED(abs)
+NARROWCAST_QUALIFIED(sqrt)
+#undef NARROWCAST_QUALIFIED
+
+#define NARROWCAST_QUALIFIED(Magnitude, Sign)                                           \
+  template <class Format>                                                               \
+  NARROWCAST_FUNCTION constexpr auto copysign(Magnitude<Format> x, Sign<Format> sign) { \
+    return copysign(x, sign);                                                           \
+  }
+NARROWCAST_QUALIFIED(floating, floating)
+NARROWCAST_QUALIFIED(floating, detail::widened_float)
+NARROWCAST_QUALIFIED(detail::widened_float, floating)
+NARROWCAST_QUALIFIED(detail::widened_float, detail::widened_float)
+#undef NARROWCAST_QUALIFIED
+
+}  // namespace narrowcast
+
 // ---- Limits, as Composable Kernel has them ----
 
 namespace narrowcast {
 
-// The twelve limits of Composable Kernel's numeric<T>. One that a type lacks does not compile.
+// The twelve limits of Composable Kernel's numeric<T>. Ours come first, and a limit that one of
+// them lacks does not compile.
 template <class T> struct numeric;
 
 template <class Format> struct numeric<floating<Format>> {
  private:
   using T = floating<Format>;
 
-  NARROWCAST_FUNCTION static constexpr T positive(detail::u32 magnitude) {
+  NARROWCAST_FUNCTION static constexpr T positive(typename Format::word magnitude) {
     return T::bitcast(typename T::Storage(Format::code(false, magnitude)));
   }
   NARROWCAST_FUNCTION static constexpr T nearest(detail::u64 integer, int scale) {
@@ -875,6 +1033,72 @@ template <int Bits, bool Signed> struct numeric<integer_subbyte<Bits, Signed>> {
     return 1;
   }
 };
+
+namespace detail {
+
+// The limits of a float type that has the same codes as `Twin`.
+template <class T, class Twin> struct twin_numeric {
+#define NARROWCAST_LIMIT(name)                         \
+  NARROWCAST_FUNCTION static constexpr T name() {      \
+    return bit_cast<T>(numeric<Twin>::name().storage); \
+  }
+  NARROWCAST_LIMIT(min)
+  NARROWCAST_LIMIT(lowest)
+  NARROWCAST_LIMIT(max)
+  NARROWCAST_LIMIT(epsilon)
+  NARROWCAST_LIMIT(round_error)
+  NARROWCAST_LIMIT(denorm_min)
+  NARROWCAST_LIMIT(log2e)
+  NARROWCAST_LIMIT(one)
+  NARROWCAST_LIMIT(zero)
+  NARROWCAST_LIMIT(infinity)
+  NARROWCAST_LIMIT(quiet_NaN)
+  NARROWCAST_LIMIT(signaling_NaN)
+#undef NARROWCAST_LIMIT
+};
+
+// The integers of C++. As in Composable Kernel, a limit that only floats have is 0.
+template <class T, class = void> struct other_numeric {
+  static_assert(sizeof(T() % T(1)) <= sizeof(u64), "numeric<T> knows no such type");
+
+  NARROWCAST_FUNCTION static constexpr T min() { return lowest(); }
+  NARROWCAST_FUNCTION static constexpr T lowest() { return is_signed ? T(~u64(max())) : T(0); }
+  NARROWCAST_FUNCTION static constexpr T max() {
+    return T(~u64(0) >> (64 - 8 * sizeof(T) + is_signed));
+  }
+  NARROWCAST_FUNCTION static constexpr T epsilon() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T round_error() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T denorm_min() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T log2e() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T one() { return 1; }
+  NARROWCAST_FUNCTION static constexpr T zero() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T infinity() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T quiet_NaN() { return 0; }
+  NARROWCAST_FUNCTION static constexpr T signaling_NaN() { return 0; }
+
+ private:
+  static constexpr bool is_signed = T(-1) < T(1);
+};
+
+template <class T> struct other_numeric<const T> : numeric<T> {};
+template <> struct other_numeric<float> : twin_numeric<float, floating<single_format>> {};
+template <> struct other_numeric<double> : twin_numeric<double, floating<double_format>> {};
+template <class T>
+struct other_numeric<T, only_if<sizeof(twin<T>) != 0>> : twin_numeric<T, twin<T>> {};
+
+#ifdef NARROWCAST_HAS_STD
+// For the host alone: no GPU has this type.
+template <> struct other_numeric<long double> : std::numeric_limits<long double> {
+  static constexpr long double log2e() { return 1.442695040888963407359924681001892137L; }
+  static constexpr long double one() { return 1; }
+  static constexpr long double zero() { return 0; }
+};
+#endif
+
+}  // namespace detail
+
+// The types of C++, and the vendors'.
+template <class T> struct numeric : detail::other_numeric<T> {};
 
 }  // namespace narrowcast
 
@@ -969,5 +1193,193 @@ NARROWCAST_LIMITS(std)
 NARROWCAST_LIMITS(cuda::std)
 #endif
 #undef NARROWCAST_LIMITS
+
+// ---- std::hash ----
+
+#ifdef NARROWCAST_HAS_STD
+
+template <class Format> struct std::hash<narrowcast::floating<Format>> {
+  // The two zeros are equal, so they must hash alike.
+  std::size_t operator()(narrowcast::floating<Format> x) const noexcept {
+    return bool(x) ? x.storage : 0;
+  }
+};
+
+template <int Bits, bool Signed> struct std::hash<narrowcast::integer_subbyte<Bits, Signed>> {
+  std::size_t operator()(narrowcast::integer_subbyte<Bits, Signed> x) const noexcept {
+    return x.storage;
+  }
+};
+
+#endif
+
+// ---- Reading from a stream. Writing needs nothing: the types convert to float and to int ----
+
+#ifdef NARROWCAST_HAS_STD
+
+namespace narrowcast::detail {
+
+// The magnitude 0.digits × 10^point. It is kept exact, because a decimal that went through a double
+// would be rounded twice.
+struct decimal {
+  // The values 0 to 9, and not their characters. The first is not 0.
+  std::string digits;
+  long long point = 0;
+
+  // Divides by 2. The value is not zero.
+  void halve() {
+    int remainder = 0;
+    for (char& digit : digits) {
+      int dividend = 10 * remainder + digit;
+      digit = char(dividend / 2), remainder = dividend % 2;
+    }
+    if (remainder != 0) digits.push_back(5);
+    if (digits[0] == 0) digits.erase(0, 1), point--;
+  }
+
+  // Doubles a value whose point is 0, and takes away its integer part.
+  u32 next_bit() {
+    int carry = 0;
+    for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
+      int product = 2 * *digit + carry;
+      *digit = char(product % 10), carry = product / 10;
+    }
+    return u32(carry);
+  }
+};
+
+// The leading 32 bits, of which the lowest stands for all that follow.
+inline exact<u32> binary_of(bool negative, decimal x) {
+  if (x.digits.empty()) return {negative, kind::zero};
+  // Every format lies well within 10^±50, so all values beyond that round alike.
+  x.point = x.point < -50 ? -50 : x.point > 50 ? 50 : x.point;
+
+  int scale = 0;
+  for (; x.point > 0; scale++) x.halve();
+  x.digits.insert(0, std::size_t(-x.point), '\0');
+  u32 integer = 0;
+  for (; integer >> 31 == 0; scale--) integer = integer << 1 | x.next_bit();
+  bool inexact = x.digits.find_first_not_of('\0') != std::string::npos;
+  return scaled(negative, integer | inexact, scale);
+}
+
+// Reads the parts of a number. Each function takes only the characters that belong to its part.
+template <class Char, class Traits> class scanner {
+ public:
+  explicit scanner(std::basic_istream<Char, Traits>& source)
+      : stream(source),
+        characters(std::use_facet<std::ctype<Char>>(source.getloc())),
+        punctuation(std::use_facet<std::numpunct<Char>>(source.getloc())) {}
+
+  // Returns whether there was a number.
+  bool number(exact<u32>& x) {
+    bool negative = sign();
+    if (take('i')) {
+      x = {negative, kind::infinite};
+      return take("nf") && (!take('i') || take("nity"));
+    }
+    if (take('n')) {
+      x = {negative, kind::nan};
+      return take("an");
+    }
+    decimal magnitude;
+    if (!significand(magnitude) || (take('e') && !exponent(magnitude))) return false;
+    x = binary_of(negative, magnitude);
+    return true;
+  }
+
+ private:
+  bool sign() { return !take('+') && take('-'); }
+
+  bool significand(decimal& x) {
+    bool found = false;
+    for (char digit; take_digit(digit); found = true) {
+      if (digit != 0 || !x.digits.empty()) x.digits.push_back(digit), x.point++;
+      if (!punctuation.grouping().empty()) take_exactly(punctuation.thousands_sep());
+    }
+    if (!take_exactly(punctuation.decimal_point())) return found;
+    for (char digit; take_digit(digit); found = true) {
+      if (digit != 0 || !x.digits.empty()) x.digits.push_back(digit);
+      else x.point--;
+    }
+    return found;
+  }
+
+  bool exponent(decimal& x) {
+    bool negative = sign(), found = false;
+    long long power = 0;
+    for (char digit; take_digit(digit); found = true) {
+      // No text has enough digits to bring a larger power back into range.
+      if (power < 1LL << 56) power = 10 * power + digit;
+    }
+    x.point += negative ? -power : power;
+    return found;
+  }
+
+  // The next character in lower case, or 0 at the end.
+  char peek() {
+    if (!stream.good() || Traits::eq_int_type(stream.peek(), Traits::eof())) return 0;
+    char next = characters.narrow(Traits::to_char_type(stream.peek()), '?');
+    return next >= 'A' && next <= 'Z' ? char(next - 'A' + 'a') : next;
+  }
+
+  bool skip_if(bool wanted) {
+    if (wanted) stream.get();
+    return wanted;
+  }
+  bool take(char wanted) { return skip_if(peek() == wanted); }
+  bool take(const char* word) {
+    while (*word != 0 && take(*word)) word++;
+    return *word == 0;
+  }
+  bool take_exactly(Char wanted) {
+    return skip_if(peek() != 0 && Traits::eq(Traits::to_char_type(stream.peek()), wanted));
+  }
+  bool take_digit(char& digit) {
+    char next = peek();
+    digit = char(next - '0');
+    return skip_if(next >= '0' && next <= '9');
+  }
+
+  std::basic_istream<Char, Traits>& stream;
+  const std::ctype<Char>& characters;
+  const std::numpunct<Char>& punctuation;
+};
+
+}  // namespace narrowcast::detail
+
+namespace narrowcast {
+
+// Reads a decimal of any length, "inf", "infinity" or "nan", and rounds it once, ties to even.
+// Anything else fails the stream, and leaves x as it was.
+template <class Char, class Traits, class Format>
+std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& stream,
+                                             floating<Format>& x) {
+  if (typename std::basic_istream<Char, Traits>::sentry ready{stream}) {
+    detail::exact<detail::u32> value{};
+    if (detail::scanner<Char, Traits>(stream).number(value)) {
+      x.storage = typename floating<Format>::Storage(Format::round(value, {}));
+    } else {
+      stream.setstate(std::ios_base::failbit);
+    }
+  }
+  return stream;
+}
+
+// An integer that is out of range fails the stream too.
+template <class Char, class Traits, int Bits, bool Signed>
+std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& stream,
+                                             integer_subbyte<Bits, Signed>& x) {
+  if (int value = 0; stream >> value) {
+    integer_subbyte<Bits, Signed> wrapped = value;
+    if (int(wrapped) == value) x = wrapped;
+    else stream.setstate(std::ios_base::failbit);
+  }
+  return stream;
+}
+
+}  // namespace narrowcast
+
+#endif
 
 #endif  // NARROWCAST_CUH

@@ -1,16 +1,13 @@
 //! The header's types against the Rust ones, member by member, in the order of members.cu.
 
-use std::fs::{self, File};
+use std::fs;
+use std::num::FpCategory;
 use std::process::Command;
 
 use narrowcast::*;
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 
+use crate::harness::{Program, Results};
 use crate::tools::{CRATE, compiler, sanitizer, succeed};
-
-/// The results, each with the expression that gave it.
-type Results = Vec<(u64, Element, &'static str)>;
 
 macro_rules! put {
     ($results:ident, $type:ty: $($value:expr),*) => {
@@ -55,6 +52,8 @@ fn expected(a: u64, b: u64) -> Results {
                 $type::from_f64(f64::from_bits(a)).to_bits(), x.to_f32().to_bits(), x.to_f64().to_bits(),
                 x.to_i32(), x.to_bool(), x.is_sign_negative(), x.exponent_biased(), x.exponent(), x.mantissa(),
                 x.is_sign_negative(), x.is_nan(), x.is_infinite(), x.is_finite(), x.is_normal(),
+                x.classify() == FpCategory::Nan, x.classify() == FpCategory::Infinite, x.classify() == FpCategory::Zero,
+                x.classify() == FpCategory::Subnormal, x.classify() == FpCategory::Normal,
                 (x + y).to_bits(), (x - y).to_bits(), (x * y).to_bits(), (x / y).to_bits(), x.sqrt().to_bits(),
                 (-x).to_bits(), x.abs().to_bits(), x.copysign(y).to_bits(),
                 x == y, x != y, x < y, x <= y, x > y, x >= y, $type::from_f32(x.to_f32()).to_bits(),
@@ -76,74 +75,20 @@ fn expected(a: u64, b: u64) -> Results {
     floats!(F16 BF16 TF32 F8E3M4 F8E4M3 F8E4M3B11FNUZ F8E4M3FN F8E4M3FNUZ F8E5M2 F8E5M2FNUZ F8E5M3FNU
         F8E8M0FNU F6E2M3FN F6E3M2FN F4E2M1FN);
     integers!(Int<1>, Int<4>, Int<8>, UInt<1>, UInt<3>, UInt<8>);
-    put!(results, F16: a as u16);
     results
-}
-
-/// Mostly floats near the formats' ranges, whose low bits are often zero, so that there are ties.
-fn inputs(rng: &mut SmallRng) -> [u64; 2] {
-    let mut sparse = || rng.random::<u64>() >> rng.random_range(0..64) << rng.random_range(0..64);
-    let (double, single, integer) = (sparse(), sparse() >> 32, sparse());
-    let special = [0.0, f64::INFINITY, f64::NAN, 5e-324][rng.random_range(0..4)];
-    let wide = 2_f64.powi(rng.random_range(-30..20)).to_bits() | double & !f64::INFINITY.to_bits();
-    let narrow = u64::from(2_f32.powi(rng.random_range(-30..20)).to_bits()) | single & 0x807F_FFFF;
-    let a = [
-        wide,
-        wide ^ 1,
-        narrow,
-        narrow ^ 1,
-        special.to_bits(),
-        (special as f32).to_bits().into(),
-        rng.random(),
-        rng.random(),
-    ];
-    [
-        a[rng.random_range(0..a.len())],
-        [integer, integer.wrapping_neg(), integer % 600, rng.random()][rng.random_range(0..4)],
-    ]
 }
 
 #[test]
 fn every_member_equals_rusts_in_every_environment() {
     let Some(_) = sanitizer() else { return };
-    let folder = tempfile::tempdir().unwrap();
-    let [program, file] = ["members", "inputs"].map(|name| folder.path().join(name));
-    succeed(
-        compiler()
-            .args(["-O1", "-x", "c++", &format!("{CRATE}/tests/cuda/members.cu"), "-o"])
-            .arg(&program),
-    );
-
-    let rng = &mut SmallRng::seed_from_u64(1);
-    let inputs: Vec<_> = (0..5000).map(|_| inputs(rng)).collect();
-    fs::write(
-        &file,
-        inputs.iter().flatten().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
-    )
-    .unwrap();
-    let run_in = |environment: &str| {
-        let mut command = Command::new(&program);
-        command.arg(environment).env("ASAN_OPTIONS", "detect_leaks=0");
-        succeed(command.stdin(File::open(&file).unwrap())).stdout
-    };
-    let output = run_in("default");
+    let program = Program::build(compiler().arg("-O1"), "members.cu");
+    let output = program.assert_gives(expected);
     for environment in ["upward", "downward", "toward-zero", "flushing"] {
         assert!(
-            run_in(environment) == output,
+            program.run_in(environment) == output,
             "the results change in the environment {environment}"
         );
     }
-    let mut actual = output.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-    for [a, b] in inputs {
-        for (value, element, what) in expected(a, b) {
-            assert_eq!(
-                actual.next(),
-                Some(value),
-                "{what} of {element}, with a = {a:#x} and b = {b:#x}"
-            );
-        }
-    }
-    assert_eq!(actual.next(), None);
 }
 
 #[test]
@@ -190,4 +135,9 @@ fn converting_a_type_to_itself_gives_a_float_as_in_cutlass() {
 #[test]
 fn numeric_limits_is_specialised_for_every_type() {
     run_checks("limits.cu");
+}
+
+#[test]
+fn constants_limits_hashes_and_streams_are_as_in_standard_cpp() {
+    run_checks("standard.cu");
 }

@@ -1,10 +1,15 @@
 //! Tests that need no GPU. Each says so on stderr if it lacks a tool and is skipped.
 
 mod assembly;
+mod harness;
 mod header;
+mod hip;
 #[cfg(all(feature = "check", target_os = "linux"))]
 mod host;
 mod nvidia;
 mod nvrtc;
+mod operations;
+mod reading;
 mod refusals;
 mod tools;
+mod vendors;
