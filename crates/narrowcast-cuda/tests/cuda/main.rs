@@ -1,6 +1,7 @@
 //! Tests that need no GPU. Each says so on stderr if it lacks a tool and is skipped.
 
 mod assembly;
+mod cmake;
 mod harness;
 mod header;
 mod hip;
