@@ -28,5 +28,11 @@
 #include "limits.cuh"
 #include "hash.cuh"
 #include "streams.cuh"
+#include "group.cuh"
+#include "group_rules.cuh"
+#include "instructions.cuh"
+#include "shortcuts.cuh"
+#include "packed.cuh"
+#include "blocks.cuh"
 
 #endif  // NARROWCAST_CUH

@@ -1382,4 +1382,861 @@ std::basic_istream<Char, Traits>& operator>>(std::basic_istream<Char, Traits>& s
 
 #endif
 
+// ---- Codes side by side, the first in the lowest bits ----
+
+#if defined(NARROWCAST_CUDA_DEVICE) || defined(NARROWCAST_HIP_DEVICE)
+#define NARROWCAST_UNROLL _Pragma("unroll")
+#define NARROWCAST_ROLLED _Pragma("unroll 1")
+#else
+#define NARROWCAST_UNROLL
+#define NARROWCAST_ROLLED
+#endif
+
+namespace narrowcast::detail {
+
+// Code `i` of those that lie `Stride` bits apart. A unit has at least that many bits.
+template <int Stride, class Unit>
+NARROWCAST_FUNCTION constexpr u32 code_at(const Unit* units, int i) {
+  constexpr int unit_bits = 8 * sizeof(Unit);
+  int unit = i * Stride / unit_bits, shift = i * Stride % unit_bits;
+  u32 code = units[unit] >> shift;
+  if (shift + Stride > unit_bits) code |= u32(units[unit + 1]) << (unit_bits - shift);
+  return code & ~0u >> (32 - Stride);
+}
+
+// Flips those bits of code `i` that are set in `bits`.
+template <int Stride, class Unit>
+NARROWCAST_FUNCTION constexpr void flip_code(Unit* units, int i, u32 bits) {
+  constexpr int unit_bits = 8 * sizeof(Unit);
+  int unit = i * Stride / unit_bits, shift = i * Stride % unit_bits;
+  units[unit] ^= Unit(bits << shift);
+  if (shift + Stride > unit_bits) units[unit + 1] ^= Unit(bits >> (unit_bits - shift));
+}
+
+// The widest access, up to 16 bytes, that divides this many.
+NARROWCAST_FUNCTION constexpr int access_width(int bytes) {
+  return bytes % 16 == 0 ? 16 : bytes & -bytes;
+}
+
+// Bytes in memory, aligned so that a copy of them takes the fewest accesses.
+template <int Bytes> struct alignas(access_width(Bytes)) stored_bytes {
+  using unit = either<Bytes % 4 == 0, u32, either<Bytes % 2 == 0, u16, u8>>;
+  static constexpr int count = Bytes / sizeof(unit);
+  unit units[count];
+};
+
+// N codes in registers, `Stride` bits apart.
+template <int Stride, int N> struct group {
+  static constexpr int bytes = (Stride * N + 7) / 8;
+  using stored = stored_bytes<bytes>;
+
+  u32 words[(bytes + 3) / 4] = {};
+
+  NARROWCAST_FUNCTION u32 get(int i) const { return code_at<Stride>(words, i); }
+
+  // The place is still zero.
+  NARROWCAST_FUNCTION void set(int i, u32 code) {
+    int word = i * Stride / 32, shift = i * Stride % 32;
+    words[word] |= code << shift;
+    if (shift + Stride > 32) words[word + 1] |= code >> (32 - shift);
+  }
+
+  template <int OtherStride> NARROWCAST_FUNCTION group<OtherStride, N> with_stride() const {
+    if constexpr (OtherStride == Stride) {
+      return *this;
+    } else {
+      group<OtherStride, N> other;
+      NARROWCAST_UNROLL
+      for (int i = 0; i < N; i++) other.set(i, get(i));
+      return other;
+    }
+  }
+
+  NARROWCAST_FUNCTION static group load(stored from) {
+    constexpr int size = sizeof(typename stored::unit);
+    group codes;
+    NARROWCAST_UNROLL
+    for (int i = 0; i < stored::count; i++) {
+      codes.words[i * size / 4] |= u32(from.units[i]) << i * size % 4 * 8;
+    }
+    return codes;
+  }
+
+  NARROWCAST_FUNCTION stored store() const {
+    constexpr int size = sizeof(typename stored::unit);
+    stored to;
+    NARROWCAST_UNROLL
+    for (int i = 0; i < stored::count; i++) {
+      to.units[i] = typename stored::unit(words[i * size / 4] >> i * size % 4 * 8);
+    }
+    return to;
+  }
+};
+
+}  // namespace narrowcast::detail
+
+// ---- What decides how a group of floats is rounded ----
+
+namespace narrowcast::detail {
+
+// A cast for a run of elements. It hashes the seed only once.
+struct rules {
+  NARROWCAST_FUNCTION explicit rules(cast first)
+      : how(first), key(noise_key(first.seed, first.index)) {}
+
+  NARROWCAST_FUNCTION rules after(u32 elements) const {
+    rules later = *this;
+    later.offset += elements;
+    return later;
+  }
+
+  // Whether the key serves this many elements. It changes once in 2^32.
+  NARROWCAST_FUNCTION bool key_serves(u32 count) const {
+    return how.mode != rounding::stochastic || u32(how.index) <= 0 - (offset + count);
+  }
+
+  // For an element that the key serves.
+  NARROWCAST_FUNCTION u32 sample(u32 i) const { return noise(key, u32(how.index) + offset + i); }
+
+  NARROWCAST_FUNCTION rule at(u32 i) const {
+    if (!key_serves(i + 1)) return rule_of(how.at(offset + i));
+    return {how.mode, how.policy, how.mode == rounding::stochastic ? sample(i) : 0};
+  }
+
+  cast how;
+  u64 key;
+  u32 offset = 0;
+};
+
+constexpr u32 infinity_bits = single_format::largest + 1;
+
+// The bits of the largest magnitude. Magnitudes are ordered as their bits are, NaN last.
+template <int N> NARROWCAST_FUNCTION u32 largest_bits(const float (&values)[N]) {
+  u32 largest = 0;
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) {
+    // Doubling drops the sign, and a chip can add and compare in one instruction.
+    u32 doubled = 2 * bit_cast<u32>(values[i]);
+    largest = doubled > largest ? doubled : largest;
+  }
+  return largest / 2;
+}
+
+NARROWCAST_FUNCTION float power_of_two(int exponent) {
+  return bit_cast<float>(u32(exponent + single_format::bias) << single_format::mantissa_bits);
+}
+
+}  // namespace narrowcast::detail
+
+// ---- The instructions of NVIDIA's chips that the shortcuts below are made of ----
+//
+// They are written as PTX, so that no compiler flag makes them flush subnormals.
+
+#ifdef NARROWCAST_CUDA_DEVICE
+#define NARROWCAST_HAS_INSTRUCTIONS
+
+namespace narrowcast::detail::chip {
+
+// a × b + c, rounded once.
+#define NARROWCAST_FMA(name, direction)                                              \
+  NARROWCAST_FUNCTION float name(float a, float b, float c) {                        \
+    asm("fma." direction ".f32 %0, %1, %2, %3;" : "=f"(c) : "f"(a), "f"(b), "f"(c)); \
+    return c;                                                                        \
+  }
+NARROWCAST_FMA(fma_nearest, "rn")
+NARROWCAST_FMA(fma_down, "rm")
+NARROWCAST_FMA(fma_up, "rp")
+#undef NARROWCAST_FMA
+
+NARROWCAST_FUNCTION float magnitude(float x) {
+  asm("abs.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+}
+
+NARROWCAST_FUNCTION float smaller(float a, float b) {
+  asm("min.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b));
+  return a;
+}
+
+// The 32 bits from bit `Shift` upward of the 64 in `high` and `low`.
+template <int Shift> NARROWCAST_FUNCTION u32 funnel(u32 high, u32 low) {
+  asm("shf.r.wrap.b32 %0, %1, %2, %3;" : "=r"(low) : "r"(low), "r"(high), "n"(Shift));
+  return low;
+}
+
+// A NaN loses its sign.
+NARROWCAST_FUNCTION float from_half(u16 code) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(code));
+  return value;
+}
+
+// Rounds two values, ties to even. Each code comes in a lane of `lane_bits`, the first lowest.
+// Formats of a byte or less saturate. A NaN loses its sign.
+template <class Format> struct pairwise {
+  static constexpr int lane_bits = 0;
+};
+
+#define NARROWCAST_PAIRWISE(type, bits, Pair, constraint, text)       \
+  template <> struct pairwise<type::format> {                         \
+    static constexpr int lane_bits = bits;                            \
+    NARROWCAST_FUNCTION static u32 round(float first, float second) { \
+      Pair pair;                                                      \
+      asm(text : constraint(pair) : "f"(second), "f"(first));         \
+      return pair;                                                    \
+    }                                                                 \
+  };
+#if __CUDA_ARCH__ >= 800
+NARROWCAST_PAIRWISE(float16, 16, u32, "=r", "cvt.rn.f16x2.f32 %0, %1, %2;")
+NARROWCAST_PAIRWISE(bfloat16, 16, u32, "=r", "cvt.rn.bf16x2.f32 %0, %1, %2;")
+#endif
+#if __CUDA_ARCH__ >= 890
+NARROWCAST_PAIRWISE(float8_e4m3fn, 8, u16, "=h", "cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;")
+NARROWCAST_PAIRWISE(float8_e5m2, 8, u16, "=h", "cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;")
+#endif
+// Only the targets of Blackwell that end in a or f have these. CUDA 12.8 lacks the first macro.
+#if __CUDA_ARCH__ >= 1000 &&                                                          \
+    (defined(__CUDA_ARCH_FAMILY_SPECIFIC__) || defined(__CUDA_ARCH_FEAT_SM100_ALL) || \
+     defined(__CUDA_ARCH_FEAT_SM101_ALL) || defined(__CUDA_ARCH_FEAT_SM120_ALL))
+NARROWCAST_PAIRWISE(float6_e2m3fn, 8, u16, "=h", "cvt.rn.satfinite.e2m3x2.f32 %0, %1, %2;")
+NARROWCAST_PAIRWISE(float6_e3m2fn, 8, u16, "=h", "cvt.rn.satfinite.e3m2x2.f32 %0, %1, %2;")
+NARROWCAST_PAIRWISE(float4_e2m1fn, 4, u32, "=r",
+                    "{ .reg .b8 t; cvt.rn.satfinite.e2m1x2.f32 t, %1, %2; cvt.u32.u8 %0, t; }")
+#endif
+#undef NARROWCAST_PAIRWISE
+
+}  // namespace narrowcast::detail::chip
+
+#elif defined(NARROWCAST_STAND_IN)
+// The tests name a file that does the same on the host.
+#define NARROWCAST_HAS_INSTRUCTIONS
+#include NARROWCAST_STAND_IN
+#endif
+
+// ---- Shortcuts: a few instructions that give the rounding routine's bits for most values ----
+
+#ifdef NARROWCAST_HAS_INSTRUCTIONS
+namespace narrowcast::detail {
+
+constexpr u32 all_samples = (1 << 24) - 1;
+
+// A lane's worth of `bits` in each lane of a word.
+template <int Lane> NARROWCAST_FUNCTION constexpr u32 in_each_lane(u32 bits) {
+  return bits * (~0u / (~0u >> (32 - Lane)));
+}
+
+// The lowest `Lane` bits of each word, side by side.
+template <int Lane, int N> NARROWCAST_FUNCTION group<Lane, N> lowest_bits(const u32 (&words)[N]) {
+  constexpr int lanes = 32 / Lane;
+  group<Lane, N> codes;
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) {
+    codes.words[i / lanes] = chip::funnel<Lane>(words[i], codes.words[i / lanes]);
+  }
+  if constexpr (N % lanes != 0) codes.words[N / lanes] >>= 32 - N % lanes * Lane;
+  return codes;
+}
+
+// The highest `Lane` bits of each value, side by side.
+template <int Lane, int N>
+NARROWCAST_FUNCTION group<Lane, N> highest_bits(const float (&values)[N]) {
+  constexpr int lanes = 32 / Lane;
+  group<Lane, N> codes;
+  NARROWCAST_UNROLL
+  for (int i = N - 1; i >= 0; i--) {
+    u32& word = codes.words[i / lanes];
+    word = chip::funnel<32 - Lane>(word, bit_cast<u32>(values[i]));
+  }
+  return codes;
+}
+
+// The lanes in which to gather codes of `Bits` bits that are wanted `Stride` apart.
+template <int Bits, int Stride>
+constexpr int lane_for = Bits <= 4 && Stride <= 4 ? 4
+                         : Bits <= 8              ? 8
+                                                  : 16;
+
+// Rounds a magnitude to a multiple of `step` = `binade` / 2^Precision, by the chip's own addition:
+//
+//   anchor = (2^23 + Offset) × step     a float whose last bit is worth one step
+//   sum    = anchor + magnitude         its fraction bits are Offset plus the number of steps
+//
+// The modes that the chip lacks first add a part of a step, and then round down. Returns the bits
+// of the sum. `Offset` is even, so that ties go the right way.
+template <int Precision, u32 Offset>
+NARROWCAST_FUNCTION u32 count_steps(float magnitude, bool negative, float binade, const rules& each,
+                                    int i) {
+  constexpr float to_anchor = float((1 << 23) + Offset) / (1 << Precision);
+  if (each.how.mode == rounding::ties_to_away) {
+    magnitude = chip::fma_down(binade, power_of_two(-Precision - 1), magnitude);
+  } else if (each.how.mode == rounding::stochastic) {
+    float part = float(~(each.sample(i) << 8) & all_samples << 8);
+    magnitude = chip::fma_down(part, binade * power_of_two(-Precision - 32), magnitude);
+  }
+  u32 down = bit_cast<u32>(chip::fma_down(binade, to_anchor, magnitude));
+  u32 up = bit_cast<u32>(chip::fma_up(binade, to_anchor, magnitude));
+  switch (each.how.mode) {
+    case rounding::ties_to_even:
+      return bit_cast<u32>(chip::fma_nearest(binade, to_anchor, magnitude));
+    case rounding::toward_positive: return negative ? down : up;
+    case rounding::toward_negative: return negative ? up : down;
+    case rounding::to_odd: return down | (up & 1);
+    default: return down;
+  }
+}
+
+// For a float format whose range lies well within float's, and values that saturate or are in
+// range.
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION group<Stride, N> round_by_addition(const float (&values)[N],
+                                                       const rules& each) {
+  constexpr int precision = Format::mantissa_bits, lane = lane_for<Format::bits, Stride>;
+  constexpr u32 lowest_field = single_format::bias + Format::min_exponent;
+  // Subnormals share the step of the lowest binade, whose codes this makes start from zero.
+  constexpr u32 lowest_binade = lowest_field << 23, offset = u16(0 - (lowest_field << precision));
+  u32 magnitudes[N];
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) {
+    float magnitude = chip::magnitude(values[i]);
+    if (!Format::has_nan || each.how.policy == overflow::saturate) {
+      magnitude = chip::smaller(magnitude, to_float<Format>(Format::largest));
+    }
+    u32 binade = bit_cast<u32>(magnitude) & infinity_bits;
+    binade = binade > lowest_binade ? binade : lowest_binade;
+    bool negative = bit_cast<int>(values[i]) < 0;
+    u32 steps =
+        count_steps<precision, offset>(magnitude, negative, bit_cast<float>(binade), each, i);
+    magnitudes[i] = steps + (binade >> (23 - precision));
+  }
+  group<lane, N> codes = lowest_bits<lane>(magnitudes), tops = highest_bits<lane>(values);
+  NARROWCAST_UNROLL
+  for (int w = 0; w < (codes.bytes + 3) / 4; w++) {
+    u32 signs = tops.words[w] >> (lane - Format::bits) & in_each_lane<lane>(Format::sign_mask);
+    // Any magnitude but zero carries into the sign's place.
+    if constexpr (!Format::has_negative_zero) {
+      signs &= codes.words[w] + in_each_lane<lane>(Format::magnitude_mask);
+    }
+    codes.words[w] |= signs;
+  }
+  return codes.template with_stride<Stride>();
+}
+
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION group<Stride, N> round_to_integers(const float (&values)[N],
+                                                       const rules& each) {
+  constexpr int lane = lane_for<Format::bits, Stride>;
+  constexpr float highest = Format::largest, lowest = Format::value(Format::largest + 1);
+  u32 integers[N];
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) {
+    u32 sign = bit_cast<u32>(values[i]) & single_format::sign_mask;
+    u32 sum = count_steps<0, 0>(chip::magnitude(values[i]), sign != 0, 1, each, i);
+    float rounded = bit_cast<float>(bit_cast<u32>(subtract(bit_cast<float>(sum), 0x1p23f)) ^ sign);
+    float clamped = -chip::smaller(-chip::smaller(rounded, highest), -lowest);
+    // The low bits of this sum are the two's complement.
+    integers[i] = bit_cast<u32>(add(clamped, 0x1.8p23f));
+  }
+  group<lane, N> codes = lowest_bits<lane>(integers);
+  NARROWCAST_UNROLL
+  for (u32& word : codes.words) word &= in_each_lane<lane>(Format::mask);
+  return codes.template with_stride<Stride>();
+}
+
+// For a format that is float with fewer mantissa bits: an addition to the bits carries where the
+// value rounds up, as far as infinity.
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION group<Stride, N> round_by_carry(const float (&values)[N], const rules& each) {
+  constexpr int dropped = single_format::mantissa_bits - Format::mantissa_bits;
+  constexpr u32 fraction = (1u << dropped) - 1, largest = Format::largest << dropped;
+  group<Stride, N> codes;
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) {
+    u32 bits = bit_cast<u32>(values[i]), sign = bits & single_format::sign_mask;
+    if (each.how.policy == overflow::saturate && bits - sign > largest) bits = sign | largest;
+    switch (each.how.mode) {
+      case rounding::ties_to_even: bits += fraction / 2 + (bits >> dropped & 1 & fraction); break;
+      case rounding::ties_to_away: bits += (fraction + 1) / 2; break;
+      case rounding::toward_positive: bits += sign ? 0 : fraction; break;
+      case rounding::toward_negative: bits += sign ? fraction : 0; break;
+      case rounding::to_odd: bits |= (bits & fraction) + fraction; break;
+      case rounding::stochastic: bits += (all_samples - each.sample(i)) >> (24 - dropped); break;
+      default: break;
+    }
+    codes.set(i, (bits & ~fraction) >> (32 - Format::bits));
+  }
+  return codes;
+}
+
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION group<Stride, N> round_pairwise(const float (&values)[N]) {
+  constexpr int lane = chip::pairwise<Format>::lane_bits;
+  group<lane, N> codes;
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i += 2) {
+    codes.set(i, chip::pairwise<Format>::round(values[i], i + 1 < N ? values[(i + 1) % N] : 0));
+  }
+  return codes.template with_stride<Stride>();
+}
+
+enum class shortcut { none, integer, addition, carry };
+
+template <class Format> NARROWCAST_FUNCTION constexpr shortcut shortcut_for() {
+  if constexpr (!Format::is_float) {
+    return shortcut::integer;
+  } else if (!Format::is_signed || !Format::has_zero) {
+    return shortcut::none;
+  } else if (Format::has_infinity && Format::bias == 127 && Format::max_exponent == 127) {
+    return shortcut::carry;
+  } else {
+    bool is_inside = Format::min_exponent > -64 && Format::max_exponent < 64 && Format::bias > 0;
+    bool suits = is_inside && Format::bits <= 16 && Format::mantissa_bits > 0;
+    return suits ? shortcut::addition : shortcut::none;
+  }
+}
+
+// The bits of the largest magnitude that `round_by_shortcut` serves. It never serves a NaN.
+template <class Format> NARROWCAST_FUNCTION u32 shortcut_limit(cast how) {
+  if constexpr (shortcut_for<Format>() == shortcut::addition && Format::has_nan) {
+    bool chip_overflows =
+        chip::pairwise<Format>::lane_bits == 16 && how.mode == rounding::ties_to_even;
+    if (how.policy == overflow::non_finite && !chip_overflows) {
+      return bit_cast<u32>(to_float<Format>(Format::largest));
+    }
+  }
+  return infinity_bits;
+}
+
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION group<Stride, N> round_by_shortcut(const float (&values)[N],
+                                                       const rules& each) {
+  if constexpr (constexpr int lane = chip::pairwise<Format>::lane_bits; lane != 0) {
+    bool suits_policy = lane <= 8 || each.how.policy == overflow::non_finite;
+    if (each.how.mode == rounding::ties_to_even && suits_policy) {
+      return round_pairwise<Format, Stride>(values);
+    }
+  }
+  if constexpr (shortcut_for<Format>() == shortcut::integer) {
+    return round_to_integers<Format, Stride>(values, each);
+  } else if constexpr (shortcut_for<Format>() == shortcut::carry) {
+    return round_by_carry<Format, Stride>(values, each);
+  } else {
+    return round_by_addition<Format, Stride>(values, each);
+  }
+}
+
+// Decodes the codes of a float format that has a shortcut. Returns false if one may be wrong.
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION bool widen_by_shortcut(const group<Stride, N>& codes, float (&values)[N]) {
+  constexpr u32 fields = single_format::sign_mask | Format::magnitude_mask
+                                                        << (23 - Format::mantissa_bits);
+  constexpr bool is_half = Format::bits == 16 && Format::bias == 15 && Format::has_infinity &&
+                           Format::mantissa_bits == 10;
+  bool has_negative_zero = false;
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) {
+    u32 at_top = codes.get(i) << (32 - Format::bits);
+    if constexpr (shortcut_for<Format>() == shortcut::carry) {
+      values[i] = bit_cast<float>(at_top & fields);
+    } else if constexpr (is_half) {
+      values[i] = chip::from_half(u16(codes.get(i)));
+    } else {
+      // In a float's places, the fields stand for the value over a power of two. The signed shift
+      // leaves the sign where it is.
+      constexpr int exponent_bits = Format::bits - 1 - Format::mantissa_bits;
+      u32 bits = u32(int(at_top) >> (8 - exponent_bits)) & fields;
+      has_negative_zero |= bits == single_format::sign_mask;
+      values[i] = multiply(bit_cast<float>(bits), power_of_two(127 - Format::bias));
+    }
+  }
+  if (shortcut_for<Format>() == shortcut::carry || !Format::has_nan) return true;
+  if (!Format::has_negative_zero) return !has_negative_zero;
+  return largest_bits(values) <=
+         (is_half ? infinity_bits : bit_cast<u32>(to_float<Format>(Format::largest)));
+}
+
+}  // namespace narrowcast::detail
+#endif
+
+// ---- Several values at a time ----
+
+namespace narrowcast {
+namespace detail {
+
+// Applies `function` to each word and its place, in a loop that stays a loop. That keeps rare cases
+// short, and the copy keeps the caller's words in registers.
+template <class Word, int N, class Function>
+NARROWCAST_FUNCTION void in_a_loop(Word (&words)[N], Function function) {
+  Word copy[N];
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) copy[i] = words[i];
+  NARROWCAST_ROLLED
+  for (int i = 0; i < N; i++) copy[i] = function(copy[i], i);
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) words[i] = copy[i];
+}
+
+// What a caller can tell `encode`, to save it a look at the values.
+enum class may_be { anything, a_number };
+
+template <class Format, int Stride, may_be Values = may_be::anything, int N>
+NARROWCAST_FUNCTION group<Stride, N> encode(const float (&values)[N], const rules& each) {
+  auto routine = [&](u32 bits, int i) {
+    return u32(Format::round(single_format::decode(bits), each.at(i)));
+  };
+  u32 words[N];
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) words[i] = bit_cast<u32>(values[i]);
+#ifdef NARROWCAST_HAS_INSTRUCTIONS
+  if constexpr (shortcut_for<Format>() != shortcut::none) {
+    u32 limit = shortcut_limit<Format>(each.how);
+    bool served =
+        (Values == may_be::a_number && limit == infinity_bits) || largest_bits(values) <= limit;
+    if (served && each.key_serves(N)) return round_by_shortcut<Format, Stride>(values, each);
+    in_a_loop(words, routine);
+  } else
+#endif
+  {
+    NARROWCAST_UNROLL
+    for (int i = 0; i < N; i++) words[i] = routine(words[i], i);
+  }
+  group<Stride, N> codes;
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) codes.set(i, words[i]);
+  return codes;
+}
+
+// As `to_float`, but that a NaN may keep its payload.
+template <class Format, int Stride, int N>
+NARROWCAST_FUNCTION void widen(const group<Stride, N>& codes, float (&values)[N]) {
+#ifdef NARROWCAST_HAS_INSTRUCTIONS
+  if constexpr (Format::is_float && shortcut_for<Format>() != shortcut::none) {
+    if (widen_by_shortcut<Format>(codes, values)) return;
+    u32 words[N];
+    NARROWCAST_UNROLL
+    for (int i = 0; i < N; i++) words[i] = codes.get(i);
+    in_a_loop(words, [](u32 code, int) { return bit_cast<u32>(to_float<Format>(code)); });
+    NARROWCAST_UNROLL
+    for (int i = 0; i < N; i++) values[i] = bit_cast<float>(words[i]);
+  } else
+#endif
+  {
+    NARROWCAST_UNROLL
+    for (int i = 0; i < N; i++) values[i] = to_float<Format>(codes.get(i));
+  }
+}
+
+template <int N> NARROWCAST_FUNCTION void copy_floats(const float* from, float* to) {
+  NARROWCAST_UNROLL
+  for (int i = 0; i < N; i++) to[i] = from[i];
+}
+
+}  // namespace detail
+
+// N values with no gaps between their codes, the first in the lowest bits: the bytes of the Rust
+// library's packed slices. It is trivial, and aligned so that a copy takes the fewest accesses.
+template <class T, int N> struct packed {
+  static_assert(N > 0);
+  using value_type = T;
+  static constexpr int length = N;
+
+  // Its type is internal. It is as long as the codes, and spare bits are zero.
+  typename detail::group<T::format::bits, N>::stored storage;
+
+  // Rounds N floats. Value i has the index `how.index + i`.
+  NARROWCAST_FUNCTION static packed convert(const float* values, cast how = {}) {
+    float copy[N];
+    detail::copy_floats<N>(values, copy);
+    return {detail::encode<typename T::format, bits>(copy, detail::rules(how)).store()};
+  }
+
+  // Writes N floats.
+  NARROWCAST_FUNCTION void unpack(float* values) const {
+    using detail::single_format;
+    float wide[N];
+    detail::widen<typename T::format>(detail::group<bits, N>::load(storage), wide);
+    // A NaN loses its payload, as in `float(x)`.
+    if constexpr (T::format::has_infinity) {
+      auto codes = detail::encode<single_format, 32>(wide, detail::rules({}));
+      NARROWCAST_UNROLL
+      for (int i = 0; i < N; i++) wide[i] = detail::bit_cast<float>(codes.get(i));
+    }
+    detail::copy_floats<N>(wide, values);
+  }
+
+  // For `i` from 0 to N - 1.
+  NARROWCAST_FUNCTION constexpr T operator[](int i) const {
+    T value{};
+    value.storage = typename T::Storage(detail::code_at<bits>(storage.units, i));
+    return value;
+  }
+
+  NARROWCAST_FUNCTION constexpr void set(int i, T value) {
+    detail::flip_code<bits>(storage.units, i, (*this)[i].storage ^ value.storage);
+  }
+
+ private:
+  static constexpr int bits = T::format::bits;
+};
+
+}  // namespace narrowcast
+
+// ---- Blocks of MX and NVFP4. docs/blocks.md defines every step ----
+
+namespace narrowcast {
+
+// MX has all but `max`, and NVFP4 has `max` and `search`.
+enum class scale_rule { floor, even, rceil, ceil, max, search };
+
+// NVFP4's one float for a whole tensor, which multiplies or divides each block's scale.
+struct tensor_scale {
+  float value;
+  bool divides;
+
+  NARROWCAST_FUNCTION static constexpr tensor_scale multiplier(float value) {
+    return {value, false};
+  }
+  NARROWCAST_FUNCTION static constexpr tensor_scale divisor(float value) { return {value, true}; }
+
+  // These give the block with the tensor's largest magnitude the largest scale. They are NaN if
+  // that magnitude is not finite.
+  NARROWCAST_FUNCTION static tensor_scale multiplier_for(float largest) {
+    return multiplier(bounded(largest, detail::divide(largest, span), 0x1p-126f, false));
+  }
+  NARROWCAST_FUNCTION static tensor_scale divisor_for(float largest) {
+    return divisor(bounded(largest, detail::divide(span, largest), 0x1p126f, true));
+  }
+
+ private:
+  static constexpr float span = 6 * 448;
+
+  NARROWCAST_FUNCTION static float bounded(float largest, float ratio, float bound, bool is_upper) {
+    using namespace detail;
+    u32 magnitude = single_format::magnitude(bit_cast<u32>(largest));
+    if (magnitude >= infinity_bits) return bit_cast<float>(single_format::nan(false));
+    return magnitude == 0 ? 1 : (ratio > bound) == is_upper ? bound : ratio;
+  }
+};
+
+namespace detail {
+
+// Whether a float lies within these powers of two, which a negative one or a NaN does not.
+NARROWCAST_FUNCTION bool is_within(float x, int lowest_exponent, int highest_exponent) {
+  u32 lowest = bit_cast<u32>(power_of_two(lowest_exponent));
+  return bit_cast<u32>(x) - lowest <= bit_cast<u32>(power_of_two(highest_exponent)) - lowest;
+}
+
+// Divides a block by its step. `largest` is its largest magnitude.
+template <int N>
+NARROWCAST_FUNCTION void divide_all(float (&values)[N], float step, [[maybe_unused]] float largest,
+                                    [[maybe_unused]] rounding mode) {
+#ifdef NARROWCAST_HAS_INSTRUCTIONS
+  // One correction of a product with the rounded reciprocal gives the rounded quotient (Markstein),
+  // unless something underflows. Within these bounds that needs a quotient below 2^-40, which these
+  // modes take to zero.
+  if (mode != rounding::toward_positive && mode != rounding::toward_negative &&
+      mode != rounding::to_odd) {
+    if (!is_within(step, -60, 60) || largest > 0x1p60f) {
+      return in_a_loop(values, [=](float value, int) { return divide(value, step); });
+    }
+    float reciprocal = divide(1.0f, step);
+    NARROWCAST_UNROLL
+    for (float& value : values) {
+      float estimate = multiply(value, reciprocal);
+      // The signs are placed so that -0 stays -0.
+      value = chip::fma_nearest(-chip::fma_nearest(estimate, step, -value), reciprocal, estimate);
+    }
+    return;
+  }
+#endif
+  NARROWCAST_UNROLL
+  for (float& value : values) value = divide(value, step);
+}
+
+// The arithmetic of a block format. With `TwoLevel` it is NVFP4, and otherwise MX.
+template <class Element, bool TwoLevel> struct scheme {
+  using element = Element;
+  using scale_format = typename either<TwoLevel, float8_e4m3fn, float8_e8m0fnu>::format;
+  static constexpr int length = TwoLevel ? 16 : 32;
+  static constexpr u32 largest_scale = scale_format::largest, nan_scale = largest_scale + 1;
+  using codes = group<Element::bits, length>;
+
+  tensor_scale tensor;
+  u32 smallest_scale;
+
+  // What an element of 1 decodes to, under the scale with this code.
+  NARROWCAST_FUNCTION float step(u32 scale) const {
+    if constexpr (TwoLevel) {
+      float value = to_float<scale_format>(scale);
+      return tensor.divides ? divide(value, tensor.value) : multiply(value, tensor.value);
+    } else {
+      // Only the smallest scale is not a float's exponent field, and the largest code is NaN.
+      constexpr u32 half = single_format::one_binade / 2;
+      float value = bit_cast<float>(scale << 23 | (scale == 0 || scale == nan_scale ? half : 0));
+      return Element::is_float ? value : multiply(value, unit);
+    }
+  }
+
+  // Returns the code of the scale. That is NaN if the block is not finite, or has no usable step.
+  template <scale_rule Rule> NARROWCAST_FUNCTION u32 choose(const float (&values)[length]) const {
+    static_assert(Rule == scale_rule::search || (Rule == scale_rule::max) == TwoLevel,
+                  "MX has floor, even, rceil, ceil and search, and NVFP4 has max and search");
+    u32 largest = largest_bits(values);
+    if (largest >= infinity_bits) return nan_scale;
+    u32 first = first_scale(largest, Rule), best = first;
+    if constexpr (Rule == scale_rule::search) {
+      float least = 0;
+      NARROWCAST_ROLLED
+      for (int turn = 0; turn < (TwoLevel ? 10 : 3); turn++) {
+        // After 0, NVFP4 tries -2, -1 and 1 to 7, and MX tries 1 and -1.
+        int offset = turn == 0 ? 0 : !TwoLevel ? 3 - 2 * turn : turn < 3 ? turn - 3 : turn - 2;
+        u32 scale = clamped(int(first) + offset);
+        float score = error(values, scale);
+        if (turn == 0 || score < least) least = score, best = scale;
+      }
+    }
+    bool is_usable = !TwoLevel || bit_cast<u32>(step(best)) - 1 < single_format::largest;
+    return is_usable ? best : nan_scale;
+  }
+
+  // The elements under a scale. Those under a NaN are zero.
+  NARROWCAST_FUNCTION codes quantize(const float (&values)[length], u32 scale, cast how) const {
+    if (scale == nan_scale) return {};
+    float quotients[length];
+    copy_floats<length>(values, quotients);
+    divide_by_step(quotients, scale, how.mode);
+    how.policy = overflow::saturate;
+    return encode<Element, Element::bits, may_be::a_number>(quotients, rules(how));
+  }
+
+  template <int N>
+  NARROWCAST_FUNCTION void divide_by_step(float (&values)[N], u32 scale, rounding mode) const {
+    if constexpr (!TwoLevel && Element::is_float) {
+      // The reciprocal of such a step is exact, and is another of them.
+      float reciprocal = step(largest_scale - scale);
+      NARROWCAST_UNROLL
+      for (float& value : values) value = multiply(value, reciprocal);
+    } else {
+      divide_all(values, step(scale), bit_cast<float>(largest_bits(values)), mode);
+    }
+  }
+
+  // Platforms differ in the NaN that a product gives.
+  NARROWCAST_FUNCTION static float decoded(float element, float step) {
+    float product = multiply(element, step);
+    bool is_nan = 2 * bit_cast<u32>(product) > 2 * infinity_bits;
+    return is_nan ? bit_cast<float>(single_format::nan(false)) : product;
+  }
+
+  NARROWCAST_FUNCTION void dequantize(const codes& elements, u32 scale, float* values) const {
+    float wide[length], block_step = step(scale);
+    widen<Element>(elements, wide);
+    NARROWCAST_UNROLL
+    for (int i = 0; i < length; i++) values[i] = decoded(wide[i], block_step);
+  }
+
+ private:
+  // What the element code for 1 is worth.
+  static constexpr float unit = Element::is_float ? 1 : 4.0f / (1 << Element::bits);
+
+  NARROWCAST_FUNCTION u32 clamped(int scale) const {
+    scale = scale < int(smallest_scale) ? int(smallest_scale) : scale;
+    return scale > int(largest_scale) ? largest_scale : u32(scale);
+  }
+
+  NARROWCAST_FUNCTION u32 first_scale(u32 largest, [[maybe_unused]] scale_rule rule) const {
+    float top = to_float<Element>(Element::largest) * unit;
+    if constexpr (TwoLevel) {
+      float wanted[] = {divide(bit_cast<float>(largest), top)};
+      wanted[0] =
+          tensor.divides ? multiply(wanted[0], tensor.value) : divide(wanted[0], tensor.value);
+      rules nearest({rounding::ties_to_even, overflow::saturate});
+      return clamped(int(encode<scale_format, 8, may_be::a_number>(wanted, nearest).get(0)));
+    } else {
+      constexpr int binade = single_format::one_binade, mantissa = binade - 1;
+      int precision = Element::bits - 2;
+      if constexpr (Element::is_float) precision = Element::mantissa_bits;
+      // Adding this to a magnitude's bits carries into its exponent where the rule adds one.
+      int carry = rule == scale_rule::even    ? binade >> (precision + 1)
+                  : rule == scale_rule::rceil ? mantissa - (bit_cast<int>(top) & mantissa)
+                  : rule == scale_rule::ceil  ? mantissa
+                                              : 0;
+      // Stretches the top binade of subnormals over exponent field 0.
+      int bits = int(largest) < binade ? 2 * int(largest) - binade : int(largest);
+      return clamped(((bits + carry) >> single_format::mantissa_bits) - exact_of(top).exponent);
+    }
+  }
+
+  NARROWCAST_FUNCTION float error(const float (&values)[length], u32 scale) const {
+    float elements[length], s[8] = {}, block_step = step(scale);
+    widen<Element>(quantize(values, scale, {}), elements);
+    NARROWCAST_UNROLL
+    for (int i = 0; i < length; i++) {
+      float difference = subtract(multiply(elements[i], block_step), values[i]);
+      s[i % 8] = add(s[i % 8], multiply(difference, difference));
+    }
+    return add(add(add(s[0], s[1]), add(s[2], s[3])), add(add(s[4], s[5]), add(s[6], s[7])));
+  }
+};
+
+template <class Block, scale_rule Rule, class Scheme>
+NARROWCAST_FUNCTION Block quantized(const Scheme& scheme, const float* values, cast how) {
+  float copy[Scheme::length];
+  copy_floats<Scheme::length>(values, copy);
+  u32 scale = scheme.template choose<Rule>(copy);
+  return {{scheme.quantize(copy, scale, how).store()}, decltype(Block::scale)::bitcast(u8(scale))};
+}
+
+}  // namespace detail
+
+// A block of an MX scheme, with the bits of the Rust library's. `T` is float8_e4m3fn, float8_e5m2,
+// float6_e2m3fn, float6_e3m2fn, float4_e2m1fn or integer_subbyte<8>.
+template <class T> struct mx_block {
+  static constexpr int length = 32;
+  packed<T, length> elements;
+  float8_e8m0fnu scale;
+
+  // Quantizes 32 floats. Elements saturate, whatever the policy. A block with a NaN or an infinity
+  // gets a NaN scale and elements of zero.
+  template <scale_rule Rule = scale_rule::floor>
+  NARROWCAST_FUNCTION static mx_block quantize(const float* values, cast how = {},
+                                               float8_e8m0fnu smallest_scale = {}) {
+    return detail::quantized<mx_block, Rule>(scheme{{}, smallest_scale.storage}, values, how);
+  }
+
+  // Writes 32 floats.
+  NARROWCAST_FUNCTION void dequantize(float* values) const {
+    scheme{}.dequantize(scheme::codes::load(elements.storage), scale.storage, values);
+  }
+
+ private:
+  using scheme = detail::scheme<typename T::format, false>;
+};
+
+// A block of NVFP4, likewise. A tensor scale that gives it no positive, finite step makes its scale
+// NaN too.
+struct nvfp4_block {
+  static constexpr int length = 16;
+  packed<float4_e2m1fn, length> elements;
+  float8_e4m3fn scale;
+
+  template <scale_rule Rule = scale_rule::max>
+  NARROWCAST_FUNCTION static nvfp4_block quantize(
+      const float* values, tensor_scale tensor, cast how = {},
+      float8_e4m3fn smallest_scale = float8_e4m3fn::bitcast(1)) {
+    // A scale is never zero.
+    detail::u32 smallest = float8_e4m3fn::format::magnitude(smallest_scale.storage);
+    return detail::quantized<nvfp4_block, Rule>(scheme{tensor, smallest ? smallest : 1}, values,
+                                                how);
+  }
+
+  NARROWCAST_FUNCTION void dequantize(float* values, tensor_scale tensor) const {
+    scheme{tensor, 0}.dequantize(scheme::codes::load(elements.storage), scale.storage, values);
+  }
+
+ private:
+  using scheme = detail::scheme<float4_e2m1fn::format, true>;
+};
+
+}  // namespace narrowcast
+
 #endif  // NARROWCAST_CUH

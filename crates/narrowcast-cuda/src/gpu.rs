@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, ptr};
 
@@ -9,42 +10,31 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{DriverError, result, sys};
 
 use crate::error::{Error, Result};
-use crate::job::{Arguments, BLOCK_THREADS};
-use crate::{Job, nvrtc};
-
-/// The device addresses of a [`Job`]'s buffers. Any alignment works unless the job says otherwise,
-/// and 16 bytes is fastest.
-#[derive(Clone, Copy, Debug)]
-pub struct Addresses([u64; 3]);
-
-impl Addresses {
-    /// What is read, and what is written.
-    pub const fn new(source: u64, target: u64) -> Self {
-        Self([source, target, 0])
-    }
-
-    /// The scales of a block format.
-    #[must_use]
-    pub const fn scales(self, scales: u64) -> Self {
-        Self([self.0[0], self.0[1], scales])
-    }
-}
+use crate::job::BLOCK_THREADS;
+use crate::{Addresses, Job, cache, nvrtc};
 
 /// A CUDA device, with the kernels that have been compiled for it. Threads can share one.
 ///
 /// It works in the device's primary context, as the CUDA runtime and PyTorch do, and leaves the
 /// calling thread's current context as it was.
+///
+/// Another thread may be capturing a graph during any call but those that wait for the whole context:
+/// [`synchronize`](Self::synchronize), the drop of a `Gpu`, and the download or drop of a
+/// [`Buffer`](crate::Buffer) that is [on no stream](crate::Buffer::on_stream).
 pub struct Gpu {
     device: sys::CUdevice,
     context: sys::CUcontext,
+    /// For copies, and the calls on host slices. It waits for no other stream.
+    pub(crate) stream: sys::CUstream,
     name: String,
     architecture: String,
+    cache_folder: Option<PathBuf>,
     kernels: Mutex<Kernels>,
 }
 
 type Kernels = HashMap<String, (sys::CUmodule, sys::CUfunction)>;
 
-// SAFETY: the driver lets any thread use a context and its modules.
+// SAFETY: the driver lets any thread use a context, its streams and its modules.
 unsafe impl Send for Gpu {}
 // SAFETY: as above; and the one field that changes is behind a lock.
 unsafe impl Sync for Gpu {}
@@ -71,16 +61,25 @@ impl Gpu {
                 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
             ]
             .map(|attribute| unsafe { result::device::get_attribute(device, attribute) });
-            // The FP4 and FP6 instructions are specific to these two.
-            let number = 10 * major? + minor?;
-            let architecture =
-                format!("sm_{number}{}", if matches!(number, 100 | 120) { "a" } else { "" });
+            let architecture = architecture(major?, minor?);
             let name = result::device::get_name(device)?;
             // SAFETY: the driver gave this device, and `drop` releases the context.
             let context = unsafe { result::primary_ctx::retain(device) }?;
-            Ok(Self { device, context, name, architecture, kernels: Mutex::default() })
+            Ok(Self {
+                device,
+                context,
+                stream: ptr::null_mut(),
+                name,
+                architecture,
+                cache_folder: cache::folder(),
+                kernels: Mutex::default(),
+            })
         };
-        open().map_err(Error::driver(&format!("open device {ordinal}")))
+        let mut gpu = open().map_err(Error::driver(&format!("open device {ordinal}")))?;
+        gpu.stream = gpu.call("create a stream", || {
+            result::stream::create(result::stream::StreamKind::NonBlocking)
+        })?;
+        Ok(gpu)
     }
 
     /// The product's name.
@@ -88,12 +87,26 @@ impl Gpu {
         &self.name
     }
 
-    /// Queues `job` on a `CUstream`, or on the default stream if `stream` is null. The first launch
-    /// of a kernel compiles it.
+    /// Compiles and loads the job's kernels, as its first launch otherwise would. Jobs that differ
+    /// only in their count, seed or scales share kernels.
+    ///
+    /// Compiled kernels are kept in the folder that `NARROWCAST_KERNEL_CACHE` names, or else in
+    /// `narrowcast/kernels` of the user's cache. If that variable is empty, none is kept.
     ///
     /// # Errors
     ///
-    /// If an address is null or misaligned, NVRTC is missing, or the driver refuses the launch.
+    /// If NVRTC is missing, or the driver refuses a kernel.
+    pub fn prepare(&self, job: &Job) -> Result<()> {
+        job.launches.iter().try_for_each(|launch| self.function(&launch.kernel).map(drop))
+    }
+
+    /// Queues `job` on a `CUstream`, or on the default stream if `stream` is null. The stream may be
+    /// capturing a graph.
+    ///
+    /// # Errors
+    ///
+    /// If an address is missing or misaligned, if the driver refuses the launch, and as for
+    /// [`prepare`](Self::prepare).
     ///
     /// # Safety
     ///
@@ -106,26 +119,10 @@ impl Gpu {
         addresses: Addresses,
         stream: *mut c_void,
     ) -> Result<()> {
-        if job
-            .lengths
-            .into_iter()
-            .zip(addresses.0)
-            .any(|(length, address)| length > 0 && address == 0)
-        {
-            return Err(Error::new("a buffer that the job needs has no address"));
-        }
-        if !addresses.0[1].is_multiple_of(job.target_alignment) {
-            return Err(Error::new(format_args!(
-                "the target's address must be a multiple of {}",
-                job.target_alignment
-            )));
-        }
-        let mut arguments: Arguments = job.arguments;
-        [arguments.source, arguments.target, arguments.scales] = addresses.0;
+        let mut arguments = addresses.arguments(job)?;
         for launch in &job.launches {
             let function = self.function(&launch.kernel)?;
-            let blocks =
-                launch.threads.div_ceil(BLOCK_THREADS as usize).try_into().unwrap_or(u32::MAX);
+            let blocks = launch.blocks.try_into().unwrap_or(u32::MAX);
             // SAFETY: the kernel takes one `Arguments`, and the caller vouches for the rest.
             self.call("launch a kernel", || unsafe {
                 let parameters = &mut [(&raw mut arguments).cast()];
@@ -161,7 +158,7 @@ impl Gpu {
         unsafe { sys::cuCtxPushCurrent_v2(self.context) }
             .result()
             .map_err(Error::driver(action))?;
-        let outcome = call();
+        let outcome = despite_captures(call);
         // SAFETY: this pops what was pushed above, into a local.
         let popped = unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) }.result();
         outcome.and_then(|value| popped.map(|()| value)).map_err(Error::driver(action))
@@ -176,7 +173,7 @@ impl Gpu {
             return Ok(function);
         }
         // Compiling takes a while, so other threads go on meanwhile.
-        let cubin = nvrtc::compile(kernel, &self.architecture)?;
+        let cubin = nvrtc::compile(kernel, &self.architecture, self.cache_folder.as_deref())?;
         let mut kernels = self.kernels();
         if !kernels.contains_key(kernel) {
             // SAFETY: NVRTC made this image, and the function is looked up in the module just loaded.
@@ -193,6 +190,24 @@ impl Gpu {
     }
 }
 
+/// On Blackwell, only the target for exactly this chip has the FP4 and FP6 instructions.
+fn architecture(major: i32, minor: i32) -> String {
+    format!("sm_{major}{minor}{}", if (10..=12).contains(&major) { "a" } else { "" })
+}
+
+/// By default, the driver refuses to allocate or to wait while any thread captures a graph, and
+/// spoils that graph. This tells it that the call has nothing to do with any capture.
+fn despite_captures<T>(
+    call: impl FnOnce() -> std::result::Result<T, DriverError>,
+) -> std::result::Result<T, DriverError> {
+    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: this swaps the thread's mode with a local.
+    let mut swap = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result();
+    swap()?;
+    let outcome = call();
+    swap().and(outcome)
+}
+
 impl Drop for Gpu {
     fn drop(&mut self) {
         // Launched kernels may still be running.
@@ -200,6 +215,11 @@ impl Drop for Gpu {
         for &(module, _) in self.kernels().values() {
             // SAFETY: nothing can launch from this module any more.
             let _ = self.call("unload a kernel", || unsafe { result::module::unload(module) });
+        }
+        if !self.stream.is_null() {
+            // SAFETY: `new` created it, and its work is done.
+            let _ =
+                self.call("destroy a stream", || unsafe { result::stream::destroy(self.stream) });
         }
         // SAFETY: `new` retained it.
         let _ = unsafe { result::primary_ctx::release(self.device) };
@@ -212,5 +232,17 @@ impl fmt::Debug for Gpu {
             .field("name", &self.name)
             .field("architecture", &self.architecture)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_blackwell_gets_its_own_target() {
+        let chips = [(8, 9), (9, 0), (10, 0), (10, 3), (11, 0), (12, 0), (12, 1)];
+        assert_eq!(
+            chips.map(|(major, minor)| super::architecture(major, minor)),
+            ["sm_89", "sm_90", "sm_100a", "sm_103a", "sm_110a", "sm_120a", "sm_121a"]
+        );
     }
 }

@@ -7,9 +7,10 @@ use narrowcast::{
 use crate::error::{Error, Result};
 use crate::{nvrtc, source};
 
-// `kernels/groups.cuh` has the same two constants and the same struct.
+// `kernels/threads.cuh` has the same constants and the same struct.
 pub(crate) const BLOCK_THREADS: u32 = 256;
 const THREAD_ELEMENTS: usize = 32;
+const THREAD_ELEMENTS_IN_REDUCTION: usize = 256;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,19 +18,21 @@ pub(crate) struct Arguments {
     pub source: u64,
     pub target: u64,
     pub scales: u64,
+    pub tensor_scale_address: u64,
     count: u64,
     row_length: u64,
     seed: u64,
     index: u64,
     tensor_scale: f32,
-    divides: u32,
+    pub divides: u32,
     smallest_scale: u32,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Launch {
     pub kernel: String,
-    pub threads: usize,
+    /// Of [`BLOCK_THREADS`] threads.
+    pub blocks: usize,
 }
 
 /// Work on buffers of one size, for [`Gpu::launch`](crate::Gpu::launch). Buffers are laid out as on
@@ -40,7 +43,9 @@ pub struct Job {
     pub(crate) arguments: Arguments,
     /// Of the source, the target and the scales.
     pub(crate) lengths: [usize; 3],
-    pub(crate) target_alignment: u64,
+    pub(crate) alignments: [usize; 3],
+    /// Whether the launch must give the address of one.
+    pub(crate) lacks_tensor_scale: bool,
 }
 
 impl Job {
@@ -64,11 +69,14 @@ impl Job {
     /// A launch cannot return an error about the values. So in NVFP4, as in MX, a block with a NaN or
     /// an infinity gets a NaN scale and elements of zero.
     ///
+    /// NVFP4's tensor scale is the quantizer's, if that has one or a largest magnitude. Otherwise the
+    /// launch needs [its address](crate::Addresses::tensor_multiplier), and a block to which it gives
+    /// no positive, finite step gets a NaN scale too.
+    ///
     /// # Errors
     ///
     /// If the scheme is neither MX nor NVFP4, `from` is not `f32`, bf16 or f16, or a setting or size
-    /// is wrong. NVFP4 needs to be given its tensor scale or its
-    /// [largest magnitude](Self::largest_magnitude).
+    /// is wrong.
     pub fn quantize(
         quantizer: &Quantizer,
         from: Element,
@@ -87,7 +95,7 @@ impl Job {
 
         let parts = format!("{source}, {scheme}, scale_rule::{}", settings.scale_rule);
         if blocks_fill_rows(layout) {
-            job.push(&format!("quantize<{parts}>"), settings.cast, layout.scale_bytes());
+            job.push(&format!("quantize<{parts}>"), settings.cast, count.div_ceil(THREAD_ELEMENTS));
         } else {
             job.push(&format!("choose_scales<{parts}>"), Cast::new(), layout.scale_bytes());
             let converter = Converter::between(from, settings.scheme.element(), settings.cast);
@@ -97,7 +105,8 @@ impl Job {
     }
 
     /// Dequantizes elements and scales into values of type `to`, as
-    /// [`QuantizedView`] would.
+    /// [`QuantizedView`] would. For NVFP4 without a `tensor_scale`, the launch needs
+    /// [its address](crate::Addresses::tensor_multiplier).
     ///
     /// # Errors
     ///
@@ -136,10 +145,20 @@ impl Job {
         let [source, ..] =
             Self::convert(&Converter::between(from, from, Cast::new()), count)?.lengths;
         let mut job = Self::new(count, Cast::new(), [source, size_of::<f32>(), 0]);
-        // A misaligned atomic would end the whole context.
-        job.target_alignment = align_of::<f32>() as u64;
-        job.push(&body, Cast::new(), job.threads_for_elements());
+        job.alignments[1] = align_of::<f32>();
+        job.push(&body, Cast::new(), count.div_ceil(THREAD_ELEMENTS_IN_REDUCTION));
         Ok(job)
+    }
+
+    /// Reads a [largest magnitude](Self::largest_magnitude), and writes the value of
+    /// [`TensorScale::multiplier_for`] it, or NaN if it is not finite. Both are an aligned `f32`.
+    pub fn tensor_multiplier() -> Self {
+        Self::tensor_scale("find_tensor_scale<false>")
+    }
+
+    /// As [`tensor_multiplier`](Self::tensor_multiplier), for [`TensorScale::divisor_for`].
+    pub fn tensor_divisor() -> Self {
+        Self::tensor_scale("find_tensor_scale<true>")
     }
 
     /// The size of what it reads: values, or the elements to dequantize.
@@ -161,24 +180,36 @@ impl Job {
     /// This needs NVRTC but no GPU, and is for the tests.
     #[doc(hidden)]
     pub fn compile(&self, architecture: &str) -> Result<Vec<Vec<u8>>> {
-        self.launches.iter().map(|launch| nvrtc::compile(&launch.kernel, architecture)).collect()
+        let compile = |launch: &Launch| nvrtc::compile(&launch.kernel, architecture, None);
+        self.launches.iter().map(compile).collect()
     }
 
     fn new(count: usize, cast: Cast, lengths: [usize; 3]) -> Self {
         let seed = if let Rounding::Stochastic { seed } = cast.rounding_mode() { seed } else { 0 };
         let arguments =
             Arguments { count: count as u64, seed, index: cast.index(), ..Arguments::default() };
-        Self { launches: Vec::new(), arguments, lengths, target_alignment: 1 }
+        Self {
+            launches: Vec::new(),
+            arguments,
+            lengths,
+            alignments: [1; 3],
+            lacks_tensor_scale: false,
+        }
+    }
+
+    fn tensor_scale(body: &str) -> Self {
+        let mut job = Self::new(1, Cast::new(), [size_of::<f32>(), size_of::<f32>(), 0]);
+        job.alignments = [align_of::<f32>(); 3];
+        job.push(body, Cast::new(), 1);
+        job
     }
 
     fn in_blocks(mut self, layout: BlockLayout, tensor_scale: Option<TensorScale>) -> Result<Self> {
-        if tensor_scale.is_some() != layout.scheme().has_tensor_scale() {
-            return Err(Error::new(
-                "on the GPU, nvfp4 must be given its tensor scale, and no other scheme takes one",
-            ));
+        self.lacks_tensor_scale = layout.scheme().has_tensor_scale() && tensor_scale.is_none();
+        if !self.lacks_tensor_scale {
+            // A tensor with no elements, so that the CPU's rule for the scale is the only one.
+            QuantizedView::new(layout.scheme().layout(0, 0)?, &[], &[], tensor_scale)?;
         }
-        // A tensor with no elements, so that the CPU's rule for the scale is the only one.
-        QuantizedView::new(layout.scheme().layout(0, 0)?, &[], &[], tensor_scale)?;
         self.arguments.row_length = layout.row_length() as u64;
         self.arguments.tensor_scale = tensor_scale.map_or(1.0, TensorScale::value);
         self.arguments.divides = matches!(tensor_scale, Some(TensorScale::Divisor(_))).into();
@@ -189,20 +220,18 @@ impl Job {
         let ([from, to], [from_bits, to_bits]) =
             ([converter.source(), converter.target()].map(source::element), converter.strides());
         let body = format!("convert<{}, {from_bits}, {}, {to_bits}, {scaling}>", from?, to?);
-        self.push(&body, converter.cast(), self.threads_for_elements());
+        self.push(
+            &body,
+            converter.cast(),
+            (self.arguments.count as usize).div_ceil(THREAD_ELEMENTS),
+        );
         Ok(())
-    }
-
-    /// A thread's elements are spread over all those of its block, so every block is whole.
-    fn threads_for_elements(&self) -> usize {
-        (self.arguments.count as usize)
-            .div_ceil(THREAD_ELEMENTS)
-            .next_multiple_of(BLOCK_THREADS as usize)
     }
 
     fn push(&mut self, body: &str, cast: Cast, threads: usize) {
         if threads > 0 {
-            self.launches.push(Launch { kernel: source::kernel(body, cast), threads });
+            let blocks = threads.div_ceil(BLOCK_THREADS as usize);
+            self.launches.push(Launch { kernel: source::kernel(body, cast), blocks });
         }
     }
 }

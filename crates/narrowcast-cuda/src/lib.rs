@@ -16,9 +16,11 @@
 //! For the types in your own kernels, include [`HEADER`].
 //!
 //! The crate builds without CUDA. It loads the driver and NVRTC when it first needs them, and
-//! compiles each kernel once for each [`Gpu`].
+//! compiles each kernel on first use. It keeps them on disk: see [`Gpu::prepare`].
 
+mod addresses;
 mod buffer;
+mod cache;
 mod error;
 mod gpu;
 mod job;
@@ -26,9 +28,10 @@ mod nvrtc;
 mod slices;
 mod source;
 
+pub use addresses::Addresses;
 pub use buffer::Buffer;
 pub use error::Error;
-pub use gpu::{Addresses, Gpu};
+pub use gpu::Gpu;
 pub use job::Job;
 
 /// The text of `narrowcast.cuh`, which has the types for C++, on the host and on the device.

@@ -1,11 +1,12 @@
 //! Compiles a kernel to a cubin. A driver refuses PTX that is newer than itself, but takes this.
 
 use std::ffi::CString;
+use std::path::Path;
 
 use cudarc::nvrtc::{result, sys};
 
 use crate::error::{Error, Result};
-use crate::source;
+use crate::{cache, source};
 
 struct Program(sys::nvrtcProgram);
 
@@ -16,7 +17,12 @@ impl Drop for Program {
     }
 }
 
-pub(crate) fn compile(kernel: &str, architecture: &str) -> Result<Vec<u8>> {
+/// With a `cache_folder`, the cubin comes from there if it can, and is kept there.
+pub(crate) fn compile(
+    kernel: &str,
+    architecture: &str,
+    cache_folder: Option<&Path>,
+) -> Result<Vec<u8>> {
     if !architecture
         .strip_prefix("sm_")
         .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
@@ -28,18 +34,31 @@ pub(crate) fn compile(kernel: &str, architecture: &str) -> Result<Vec<u8>> {
     // SAFETY: this only tries to load NVIDIA's library. Without the check, cudarc would panic.
     if !unsafe { sys::is_culib_present() } {
         return Err(Error::new(
-            "NVRTC was not found. Install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc`, and \
-             put the folder that has its library on LD_LIBRARY_PATH (on Windows, PATH)",
+            "NVRTC was not found. Install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` \
+             (with a CUDA 12 driver, nvidia-cuda-nvrtc-cu12), and put the folder that has its \
+             library on LD_LIBRARY_PATH (on Windows, PATH)",
         ));
     }
-    let failed =
-        |error: result::NvrtcError| Error::new(format_args!("NVRTC failed: {:?}", error.0));
-    let text = CString::new(source::program(kernel)).expect("the sources have no NUL");
-    let program = Program(result::create_program(&text, Some(c"narrowcast.cu")).map_err(failed)?);
+    let text = source::program(kernel);
     let options = ["--std=c++17".into(), format!("--gpu-architecture={architecture}")];
+    let compile = || run(&text, &options, architecture);
+    let Some(folder) = cache_folder else { return compile() };
+    let [mut major, mut minor] = [0; 2];
+    // SAFETY: the library is there, and this writes two locals.
+    unsafe { sys::nvrtcVersion(&mut major, &mut minor) }.result().map_err(failed)?;
+    cache::get_or_compile(folder, &format!("{major}.{minor} {options:?} {text}"), compile)
+}
+
+fn failed(error: result::NvrtcError) -> Error {
+    Error::new(format_args!("NVRTC failed: {:?}", error.0))
+}
+
+fn run(text: &str, options: &[String], architecture: &str) -> Result<Vec<u8>> {
+    let text = CString::new(text).expect("the sources have no NUL");
+    let program = Program(result::create_program(&text, Some(c"narrowcast.cu")).map_err(failed)?);
     // SAFETY: the program is live throughout, and the cubin's buffer has the size that NVRTC gave.
     unsafe {
-        if let Err(error) = result::compile_program(program.0, &options) {
+        if let Err(error) = result::compile_program(program.0, options) {
             let log = result::get_program_log(program.0).unwrap_or_default();
             let log: Vec<u8> =
                 log.into_iter().map(|byte| byte as u8).take_while(|&byte| byte != 0).collect();

@@ -1,7 +1,5 @@
 //! Safe calls on host slices, which copy to the device and back.
 
-use std::ptr;
-
 use narrowcast::{BlockSource, Cast, Converter, QuantizedView, Quantizer, Scalar};
 
 use crate::error::{Error, Result};
@@ -21,7 +19,7 @@ impl Gpu {
     ) -> Result<()> {
         let job = Job::convert(&Converter::between(S::ELEMENT, T::ELEMENT, cast), source.len())?;
         check_lengths(&job, [size_of_val(source), size_of_val(target), 0])?;
-        self.run(&job, &self.upload(source)?, None)?.download_codes(target)
+        self.run(&job, &self.private_copy(source)?, None)?.download_codes(target)
     }
 
     /// Like [`Quantizer::quantize_into`], errors included.
@@ -38,7 +36,7 @@ impl Gpu {
         scales: &'a mut [u8],
     ) -> Result<QuantizedView<'a>> {
         let (mut quantizer, scheme) = (*quantizer, quantizer.settings()?.scheme);
-        let source = self.upload(values)?;
+        let source = self.private_copy(values)?;
         if scheme.has_tensor_scale() {
             let mut largest = [0.0_f32];
             self.run(&Job::largest_magnitude(T::ELEMENT, values.len())?, &source, None)?
@@ -53,7 +51,7 @@ impl Gpu {
         }
         let job = Job::quantize(&quantizer, T::ELEMENT, values.len(), row_length)?;
         check_lengths(&job, [size_of_val(values), elements.len(), scales.len()])?;
-        let device_scales = self.zeros(scales.len())?;
+        let device_scales = self.private_zeros(scales.len())?;
         self.run(&job, &source, Some(&device_scales))?.download(elements)?;
         device_scales.download(scales)?;
         let layout = scheme.layout(values.len(), row_length)?;
@@ -73,8 +71,19 @@ impl Gpu {
     ) -> Result<()> {
         let job = Job::dequantize(tensor.layout(), tensor.tensor_scale(), T::ELEMENT)?;
         check_lengths(&job, [tensor.elements().len(), size_of_val(values), tensor.scales().len()])?;
-        let (elements, scales) = (self.upload(tensor.elements())?, self.upload(tensor.scales())?);
+        let (elements, scales) =
+            (self.private_copy(tensor.elements())?, self.private_copy(tensor.scales())?);
         self.run(&job, &elements, Some(&scales))?.download_codes(values)
+    }
+
+    fn private_copy<T: Scalar>(&self, values: &[T]) -> Result<Buffer<'_>> {
+        // SAFETY: only `run` uses the buffer, on this stream, which lives as long as the `Gpu`.
+        Ok(unsafe { self.upload(values)?.on_stream(self.stream.cast()) })
+    }
+
+    fn private_zeros(&self, length: usize) -> Result<Buffer<'_>> {
+        // SAFETY: as in `private_copy`.
+        Ok(unsafe { self.zeros(length)?.on_stream(self.stream.cast()) })
     }
 
     /// Returns the target. The other buffers have the job's lengths.
@@ -84,11 +93,11 @@ impl Gpu {
         source: &Buffer<'_>,
         scales: Option<&Buffer<'_>>,
     ) -> Result<Buffer<'_>> {
-        let target = self.zeros(job.target_bytes())?;
+        let target = self.private_zeros(job.target_bytes())?;
         let addresses = Addresses::new(source.address(), target.address())
             .scales(scales.map_or(0, Buffer::address));
         // SAFETY: the buffers are separate and have the job's lengths. Freeing one waits for the job.
-        unsafe { self.launch(job, addresses, ptr::null_mut()) }?;
+        unsafe { self.launch(job, addresses, self.stream.cast()) }?;
         Ok(target)
     }
 }

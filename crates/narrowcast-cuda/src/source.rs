@@ -4,10 +4,9 @@ use narrowcast::{Cast, Element, Format, Scheme, Specials};
 
 use crate::error::{Error, Result};
 
-const FILES: [&str; 5] = [
+const FILES: [&str; 4] = [
     crate::HEADER,
-    include_str!("../kernels/groups.cuh"),
-    include_str!("../kernels/encode.cuh"),
+    include_str!("../kernels/threads.cuh"),
     include_str!("../kernels/convert.cuh"),
     include_str!("../kernels/blocks.cuh"),
 ];

@@ -8,6 +8,9 @@ use rayon::prelude::*;
 
 use crate::tools::{CRATE, compiler, sanitizer, succeed};
 
+const PARTS: [&str; 7] =
+    ["headline", "casts", "blocks", "tensor-scales", "streams", "every-f32", "rates"];
+
 /// Builds the stand-in for both of NVIDIA's libraries.
 fn link_driver(folder: &Path, objects: &[String]) {
     succeed(compiler().current_dir(folder).args(["-shared", "-o", "libcuda.so"]).args(objects));
@@ -24,7 +27,15 @@ fn every_kernel_equals_the_cpu_under_the_sanitizers() {
         succeed(
             compiler()
                 .current_dir(folder)
-                .args(["-c", "-fPIC", "-I.", &source, "-o", &object])
+                .args([
+                    "-c",
+                    "-fPIC",
+                    "-I.",
+                    &format!("-I{CRATE}/tests/cuda"),
+                    &source,
+                    "-o",
+                    &object,
+                ])
                 .args(options),
         );
         object
@@ -35,7 +46,7 @@ fn every_kernel_equals_the_cpu_under_the_sanitizers() {
             .args(["--quick", part])
             .env("LD_LIBRARY_PATH", folder)
             .env("LD_PRELOAD", &sanitizer);
-        command.env("ASAN_OPTIONS", "detect_leaks=0");
+        command.env("ASAN_OPTIONS", "detect_leaks=0").env("NARROWCAST_KERNEL_CACHE", "");
         command
     };
 
@@ -43,7 +54,7 @@ fn every_kernel_equals_the_cpu_under_the_sanitizers() {
     let mut objects = vec![compile("host_driver.cpp", "driver.o".into(), &[])];
     link_driver(folder, &objects);
     let mut kernels = Vec::new();
-    for part in ["casts", "blocks", "every-f32", "rates"] {
+    for part in PARTS {
         let output = check(part).output().unwrap();
         assert_eq!(output.status.success(), part == "rates", "{output:?}");
         kernels.extend(String::from_utf8(output.stderr).unwrap().lines().map(String::from));
@@ -57,7 +68,7 @@ fn every_kernel_equals_the_cpu_under_the_sanitizers() {
     });
     objects.par_extend(parts);
     link_driver(folder, &objects);
-    for part in ["casts", "blocks", "every-f32", "rates"] {
+    for part in PARTS {
         let output = succeed(&mut check(part));
         assert_eq!(String::from_utf8_lossy(&output.stderr), "", "a kernel was not compiled");
     }

@@ -5,9 +5,9 @@ using namespace narrowcast;
 using namespace narrowcast::detail;
 
 #undef NARROWCAST_KERNEL
-#define NARROWCAST_KERNEL(mode, policy, ...)                                              \
-  {"NARROWCAST_KERNEL(" #mode ", " #policy ", " #__VA_ARGS__ ")", rounding::mode, overflow::policy, \
-   &__VA_ARGS__::run},
+#define NARROWCAST_KERNEL(mode, policy, ...)                                      \
+  {"NARROWCAST_KERNEL(" #mode ", " #policy ", " #__VA_ARGS__ ")", rounding::mode, \
+   overflow::policy, &__VA_ARGS__::run},
 
 static bool added = add_kernels({
 #include KERNELS

@@ -12,5 +12,6 @@ mod nvrtc;
 mod operations;
 mod reading;
 mod refusals;
+mod several;
 mod tools;
 mod vendors;

@@ -19,7 +19,6 @@ fn jobs_that_no_kernel_serves() {
     let quantize = |quantizer, from, count| Job::quantize(&quantizer, from, count, 32);
     let mxfp4 = Quantizer::new(Scheme::MXFP4);
     assert_refused(quantize(Quantizer::new(Scheme::INT4), Element::F32, 32), "not int4");
-    assert_refused(quantize(Quantizer::new(Scheme::NVFP4), Element::F32, 32), "its tensor scale");
     assert_refused(
         quantize(mxfp4.scale_rule(ScaleRule::Max), Element::F32, 32),
         "lacks that scale rule",

@@ -40,7 +40,7 @@ pub(crate) fn all(gpu: &Gpu, _: bool) -> Vec<String> {
 
 fn check<T: BlockSource + Pod>(gpu: &Gpu, quantizer: Quantizer, rng: &mut SmallRng) -> Outcome {
     // Every shape runs, whatever became of those before it.
-    let shapes = [[37, 256, 0], [3, 64, 5], [9, 33, 0], [5, 7, 3], [0, 32, 0]];
+    let shapes = [[37, 256, 0], [3, 64, 0], [3, 64, 5], [9, 33, 0], [5, 7, 3], [0, 32, 0]];
     shapes
         .map(|shape| check_shape::<T>(gpu, quantizer, shape, rng))
         .into_iter()

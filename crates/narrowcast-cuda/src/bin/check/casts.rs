@@ -20,6 +20,9 @@ fn pairs() -> Vec<(Element, Element)> {
         Format::new(5, 6, -3, Specials::NanNegativeZero),
         Format::unsigned(7, 12, 130, Specials::Ieee),
         Format::powers_of_two(4, 7),
+        Format::new(1, 1, 1, Specials::None),
+        Format::new(6, 5, 40, Specials::NanAllOnes),
+        Format::new(8, 3, 127, Specials::Ieee),
     ];
     let integers =
         [Element::int(1), Element::uint(2), Element::int(3), Element::uint(7), Element::int(16)];

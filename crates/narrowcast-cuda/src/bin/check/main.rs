@@ -6,25 +6,40 @@ mod casts;
 mod device;
 mod inputs;
 mod rates;
+mod streams;
+mod tensor_scales;
+mod workloads;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use narrowcast_cuda::Gpu;
 
-const USAGE: &str = "usage: narrowcast-cuda-check [--quick] [casts] [blocks] [every-f32] [rates]
+const USAGE: &str = "usage: narrowcast-cuda-check [--quick] [PART ...]
+
+  headline       checks and times the most used kernels
+  casts          every conversion, on edge cases
+  blocks         every block scheme, rule and mode
+  tensor-scales  NVFP4 with its tensor scale in device memory
+  streams        captures a graph while another thread works
+  every-f32      all 2^32 inputs to every format, ties to even
+  rates          times every format and scheme
 
 Runs the named parts, or all of them, on device 0. --quick samples the f32 inputs and times tiny
 buffers, which tries the program but says nothing about speed.";
 
 /// A part returns a line for each case that failed.
 type Part = fn(&Gpu, bool) -> Vec<String>;
-type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const PARTS: [(&str, Part); 4] = [
+const PARTS: [(&str, Part); 7] = [
+    ("headline", rates::headline),
     ("casts", casts::edges),
     ("blocks", blocks::all),
+    ("tensor-scales", tensor_scales::all),
+    ("streams", streams::capture),
     ("every-f32", casts::every_f32),
-    ("rates", rates::print),
+    ("rates", rates::all),
 ];
 
 fn failure(case: impl std::fmt::Display, outcome: Outcome) -> Option<String> {
@@ -51,10 +66,11 @@ fn main() -> ExitCode {
         .into_iter()
         .filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name))
     {
+        let start = Instant::now();
         let failures = part(&gpu, quick);
         failures.iter().take(20).for_each(|failure| println!("  {failure}"));
         if failures.is_empty() {
-            println!("{name}: passed");
+            println!("{name}: passed in {:.0} s", start.elapsed().as_secs_f64());
         } else {
             println!("{name}: {} FAILED", failures.len());
             status = ExitCode::FAILURE;

@@ -2,17 +2,16 @@
 
 use std::time::Instant;
 
-use narrowcast::{Cast, Converter, Element, Quantizer, Rounding, ScaleRule, TensorScale};
-use narrowcast_cuda::{Error, Gpu, Job};
+use narrowcast::{Cast, Converter, Element};
+use narrowcast_cuda::{Error, Gpu};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
 
-use crate::device::Prepared;
+use crate::device::{self, Prepared};
 use crate::inputs::{self, WIDE};
-use crate::{Outcome, blocks, failure};
-
-const ROW_LENGTH: usize = 4096;
-const LARGEST: f32 = 6.0;
+use crate::workloads::{self, LARGEST, ROW_LENGTH, Workload};
+use crate::{Outcome, failure};
 
 struct Clock<'a> {
     gpu: &'a Gpu,
@@ -23,7 +22,7 @@ struct Clock<'a> {
 }
 
 impl Clock<'_> {
-    /// The best of three timings, after one call that compiles.
+    /// The best of three timings, after one call that warms up.
     fn seconds(&self, mut call: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
         call()?;
         let mut best = f64::INFINITY;
@@ -50,75 +49,71 @@ impl Clock<'_> {
     }
 }
 
-pub(crate) fn print(gpu: &Gpu, quick: bool) -> Vec<String> {
-    let (count, repeats) = if quick { (ROW_LENGTH, 1) } else { (256 << 20, 10) };
-    failure("rates", run(Clock { gpu, count, repeats, copy_rate: 0.0 })).into_iter().collect()
+/// The most used kernels. Every byte that they write is checked too.
+pub(crate) fn headline(gpu: &Gpu, quick: bool) -> Vec<String> {
+    failure("headline", run(gpu, quick, workloads::headline, true)).into_iter().collect()
 }
 
-fn run(mut clock: Clock<'_>) -> Outcome {
-    let Clock { gpu, count, .. } = clock;
-    // Twelve uniform values sum to nearly N(0, 1), and never pass `LARGEST`.
-    let mut rng = SmallRng::seed_from_u64(0);
-    let normal = (0..count.min(1 << 20))
-        .map(|_| (0..12).map(|_| rng.random::<f32>()).sum::<f32>() - LARGEST);
-    let normal: Vec<f32> = normal.collect();
-    let values = normal.repeat(count / normal.len());
+pub(crate) fn all(gpu: &Gpu, quick: bool) -> Vec<String> {
+    failure("rates", run(gpu, quick, workloads::all, false)).into_iter().collect()
+}
 
+fn run(gpu: &Gpu, quick: bool, workloads: fn(Element) -> Vec<Workload>, check: bool) -> Outcome {
+    let (count, repeats) = if quick { (ROW_LENGTH, 1) } else { (256 << 20, 10) };
+    let mut jobs = Vec::new();
+    for wide in WIDE {
+        for workload in workloads(wide) {
+            jobs.extend(workload.jobs(wide, count)?);
+        }
+    }
+    jobs.par_iter().try_for_each(|(_, job)| gpu.prepare(job))?;
+
+    let values = normal_values(count);
     let (original, mut copy) = (gpu.upload(&values)?, gpu.zeros(4 * count)?);
+    let mut clock = Clock { gpu, count, repeats, copy_rate: 0.0 };
     clock.copy_rate = (8 * count) as f64 / clock.seconds(|| copy.copy_from(&original))?;
     println!("{count} elements; a copy moves {:.0} GB/s", clock.copy_rate / 1e9);
     println!("{:<52} {:>8} {:>8} {:>8}", "", "10^9/s", "GB/s", "of copy");
 
-    // No job has as many scales as that spare buffer has bytes.
-    let scales = &copy;
+    let mut outcome = Ok(());
     for wide in WIDE {
         let to_wide = Converter::between(Element::F32, wide, Cast::new());
-        let source = gpu.upload(&inputs::convert(to_wide, bytemuck::cast_slice(&values), count))?;
-        // Times a job from the wide values, and then any job that takes its result back.
-        let there_and_back = |name: String, there: Job, back: Option<(String, Job)>| -> Outcome {
-            // SAFETY: each job has `count` elements, and `back` reads what `there` writes.
-            let there = unsafe { Prepared::new(gpu, there, &source, scales) }?;
+        let bytes = inputs::convert(to_wide, bytemuck::cast_slice(&values), count);
+        let source = gpu.upload(&bytes)?;
+        for workload in workloads(wide) {
+            let mut jobs = workload.jobs(wide, count)?.into_iter();
+            let (name, job) = jobs.next().expect("a workload has a job");
+            let scales = gpu.zeros(job.scale_bytes())?;
+            // SAFETY: the job has `count` elements, and as many scales as the buffer.
+            let there = unsafe { Prepared::new(gpu, job, &source, &scales) }?;
             clock.row(&name, &there)?;
-            let Some((name, back)) = back else { return Ok(()) };
-            // SAFETY: as above.
-            clock.row(&name, &unsafe { Prepared::new(gpu, back, &there.target, scales) }?)
-        };
-        for to in inputs::formats().filter(|&to| to != wide) {
-            let job = |from, to, cast| {
-                Job::convert(
-                    &Converter::between(from, to, cast).packed_source(true).packed_target(true),
-                    count,
-                )
-            };
-            let back = (format!("{to} → {wide}"), job(to, wide, Cast::new())?);
-            there_and_back(format!("{wide} → {to}"), job(wide, to, Cast::new())?, Some(back))?;
-            if [Element::BF16, Element::F8E4M3FN, Element::F4E2M1FN].contains(&to) {
-                for mode in inputs::modes().filter(|&mode| mode != Rounding::TiesToEven) {
-                    there_and_back(
-                        format!("{wide} → {to}, {mode}"),
-                        job(wide, to, Cast::new().rounding(mode))?,
-                        None,
-                    )?;
+            let mut back = None;
+            if let Some((name, job)) = jobs.next() {
+                // SAFETY: this job reads what the first one wrote.
+                let job = unsafe { Prepared::new(gpu, job, &there.target, &scales) }?;
+                clock.row(&name, back.insert(job))?;
+            }
+            if check {
+                let expected = workload.on_the_cpu(wide, &bytes)?;
+                let compare = |what, buffer, expected| {
+                    device::compare(&format!("{what} of {name}"), buffer, expected)
+                };
+                outcome = outcome
+                    .and(compare("target", &there.target, &expected.target))
+                    .and(compare("scales", &scales, &expected.scales));
+                if let Some(back) = &back {
+                    outcome = outcome.and(compare("way back", &back.target, &expected.taken_back));
                 }
             }
         }
-        for scheme in blocks::schemes() {
-            let quantizer = Quantizer::new(scheme).largest_magnitude(LARGEST);
-            let tensor_scale =
-                scheme.has_tensor_scale().then(|| TensorScale::multiplier_for(LARGEST));
-            let back = Job::dequantize(scheme.layout(count, ROW_LENGTH)?, tensor_scale, wide)?;
-            let job = |quantizer| Job::quantize(&quantizer, wide, count, ROW_LENGTH);
-            there_and_back(
-                format!("{wide} → {scheme}"),
-                job(quantizer)?,
-                Some((format!("{scheme} → {wide}"), back)),
-            )?;
-            there_and_back(
-                format!("{wide} → {scheme}, search"),
-                job(quantizer.scale_rule(ScaleRule::Search))?,
-                None,
-            )?;
-        }
     }
-    Ok(())
+    outcome
+}
+
+/// Twelve uniform values sum to nearly N(0, 1), and never pass `LARGEST`.
+fn normal_values(count: usize) -> Vec<f32> {
+    let mut rng = SmallRng::seed_from_u64(0);
+    let sample = |_| (0..12).map(|_| rng.random::<f32>()).sum::<f32>() - LARGEST;
+    let normal: Vec<f32> = (0..count.min(1 << 20)).map(sample).collect();
+    normal.repeat(count / normal.len())
 }
