@@ -24,5 +24,16 @@ STAND_IN(__hip_fp4_e2m1, unsigned char, 0x3, 0x7)
 static_assert(bfloat16(_Float16(1.5f)) == 1.5f && float16(__bf16(1.5f)) == 1.5f);
 static_assert(bfloat16(1.5f).to<_Float16>() == 1.5f && numeric<_Float16>::max() == 65504);
 
+extern "C" __global__ void several_at_a_time(float* values) {
+  packed<float6_e2m3fn, 4>::convert(values).unpack(values + 4);
+  const tensor_scale tensor{values[0], false};
+  nvfp4_block::quantize(values + 16, tensor).dequantize(values + 32, tensor);
+}
+
+// It sums the squares of errors. It has no division, in which fused instructions are right.
+extern "C" __global__ void search_for_a_scale(const float* values, float8_e8m0fnu* scale) {
+  *scale = mx_block<float4_e2m1fn>::quantize<scale_rule::search>(values).scale;
+}
+
 // Ports from CUDA do this.
 using __nv_bfloat16 = __hip_bfloat16;

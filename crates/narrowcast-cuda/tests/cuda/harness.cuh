@@ -9,12 +9,6 @@ using namespace narrowcast;
 using detail::bit_cast;
 using u64 = unsigned long long;
 
-#if defined(NARROWCAST_CUDA_DEVICE) || defined(NARROWCAST_HIP_DEVICE)
-#define ROLLED _Pragma("unroll 1")
-#else
-#define ROLLED
-#endif
-
 struct results {
   u64* next;
   template <class... Values> NARROWCAST_FUNCTION void operator()(Values... values) {

@@ -2,11 +2,13 @@
 
 mod assembly;
 mod cmake;
+mod cutlass;
 mod harness;
 mod header;
 mod hip;
 #[cfg(all(feature = "check", target_os = "linux"))]
 mod host;
+mod machine_code;
 mod nvidia;
 mod nvrtc;
 mod operations;

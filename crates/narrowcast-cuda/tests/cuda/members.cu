@@ -6,7 +6,7 @@ static_assert(numeric<float8_e4m3fn>::max().raw() == 0x7E &&
               float6_e2m3fn::bitcast(0xFF).raw() == 0x3F);
 
 template <class T> NARROWCAST_FUNCTION void conversions(u64 a, u64 b, results& put) {
-  ROLLED
+  NARROWCAST_ROLLED
   for (int i = 0; i < 14; i++) {
     cast how = cast{rounding(i / 2), overflow(i % 2), 77}.at(b);
     put(T::convert(bit_cast<float>(unsigned(a)), how).storage,

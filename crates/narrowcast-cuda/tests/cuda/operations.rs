@@ -1,9 +1,8 @@
 //! Reads the machine code of operations.cu: no flag may fuse or approximate the header's arithmetic.
 
-use std::process::Command;
-
-use crate::hip::ARCHITECTURES;
-use crate::tools::{hip_compiler, nvcc, succeed};
+use crate::hip;
+use crate::machine_code::Assembly;
+use crate::tools::{hip_compiler, nvcc};
 
 const SOURCE: &str = "tests/cuda/operations.cu";
 
@@ -16,52 +15,23 @@ const PRODUCTS: [&str; 6] = [
     "our_operators",
 ];
 
-struct Assembly {
-    text: String,
-    command: String,
-    /// What follows a function's name where it is defined, and what ends it.
-    marks: [&'static str; 2],
-}
-
-impl Assembly {
-    fn of(command: &mut Command, marks: [&'static str; 2]) -> Self {
-        let text = String::from_utf8(succeed(command.arg(SOURCE)).stdout).unwrap();
-        Self { text, command: format!("{command:?}"), marks }
-    }
-
-    /// Whether the function has an instruction whose name starts with one of these.
-    fn has(&self, function: &str, names: &[&str]) -> bool {
-        let [start, end] = self.marks;
-        let (_, rest) = self.text.split_once(&format!("{function}{start}")).unwrap();
-        let (body, _) = rest.split_once(end).unwrap();
-        body.lines().any(|line| names.iter().any(|name| line.trim_start().starts_with(name)))
-    }
-
-    #[track_caller]
-    fn assert(&self, function: &str, names: &[&str], wanted: bool) {
-        let Self { command, text, .. } = self;
-        assert!(self.has(function, names) == wanted, "{names:?} in {function}: {command}\n{text}");
-    }
-
-    fn assert_only_plain_code_is_fused(&self, fused: &[&str], products: &[&str]) {
-        self.assert("plain_difference", fused, true);
-        for function in PRODUCTS {
-            self.assert(function, fused, false);
-            self.assert(function, products, true);
-        }
+fn assert_only_plain_code_is_fused(code: &Assembly, fused: &[&str], products: &[&str]) {
+    code.assert("plain_difference", fused, true);
+    for function in PRODUCTS {
+        code.assert(function, fused, false);
+        code.assert(function, products, true);
     }
 }
 
 #[test]
 fn nothing_is_fused_or_approximated_on_amd_gpus() {
-    let fused = ["v_fma", "v_mad_f", "v_mac_f", "v_pk_fma"];
     let flags =
         ["-O3", "-ffp-contract=fast", "-ffast-math", "-fno-hip-fp32-correctly-rounded-divide-sqrt"];
-    for architecture in ARCHITECTURES {
+    for architecture in hip::ARCHITECTURES {
         for flag in flags {
             let Some(mut clang) = hip_compiler(architecture) else { return };
-            let code = Assembly::of(clang.args(["-O3", flag]), [":", ".Lfunc_end"]);
-            code.assert_only_plain_code_is_fused(&fused, &["v_mul_f", "v_pk_mul_f"]);
+            let code = Assembly::of(clang.args(["-O3", flag, SOURCE]), hip::MARKS);
+            assert_only_plain_code_is_fused(&code, &hip::FUSED, &hip::PRODUCTS);
 
             // A correctly rounded division ends with a fix-up.
             code.assert("plain_quotient", &["v_div_fixup"], flags[..2].contains(&flag));
@@ -74,7 +44,8 @@ fn nothing_is_fused_or_approximated_on_amd_gpus() {
 #[test]
 fn nothing_is_fused_approximated_or_flushed_under_nvccs_fast_math() {
     let Some(mut nvcc) = nvcc() else { return };
-    let code = Assembly::of(nvcc.args(["--use_fast_math", "--ptx", "-o", "-"]), ["(", "ret;"]);
+    let code =
+        Assembly::of(nvcc.args(["--use_fast_math", "--ptx", "-o", "-", SOURCE]), ["(", "ret;"]);
     // The assembler may fuse a multiplication and an addition only if neither names its rounding.
     code.assert("plain_difference", &["fma", "mul.ftz"], true);
     for function in PRODUCTS {
@@ -88,6 +59,8 @@ fn nothing_is_fused_approximated_or_flushed_under_nvccs_fast_math() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn nothing_is_fused_or_approximated_on_the_host() {
+    use std::process::Command;
+
     use crate::tools::{CRATE, has, runs};
 
     if !has("g++", runs("g++")) {
@@ -105,8 +78,8 @@ fn nothing_is_fused_or_approximated_on_the_host() {
         "-S",
         "-o-",
     ]);
-    let code = Assembly::of(compiler.current_dir(CRATE), [":", ".cfi_endproc"]);
-    code.assert_only_plain_code_is_fused(&["vfm", "vfnm"], &["vmul"]);
+    let code = Assembly::of(compiler.arg(SOURCE).current_dir(CRATE), [":", ".cfi_endproc"]);
+    assert_only_plain_code_is_fused(&code, &["vfm", "vfnm"], &["vmul"]);
     code.assert("plain_quotient", &["vdiv"], false);
     code.assert("our_quotient", &["vdiv"], true);
 }
