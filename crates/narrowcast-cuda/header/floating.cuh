@@ -40,9 +40,9 @@ template <class Format> struct floating {
 
   // From a float, a double, an integer, or another of these types.
   template <class Source, class = typename detail::vendor<Source>::absent,
-            class = decltype(detail::exact_of(+Source()))>
+            class = decltype(detail::exact_of(Source()))>
   NARROWCAST_FUNCTION constexpr explicit floating(Source x, cast how = {})
-      : storage(Storage(Format::round(detail::exact_of(+x), detail::rule_of(how)))) {}
+      : storage(Storage(Format::round(detail::exact_of(x), detail::rule_of(how)))) {}
 
   // A vendor's type converts as ours of its format does. So if the format is this one, and there is
   // no cast, the code is copied.

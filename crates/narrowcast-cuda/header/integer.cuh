@@ -26,7 +26,7 @@ template <int Bits, bool Signed = true> struct integer_subbyte {
   // Rounds by the mode, and clamps. NaN gives 0.
   template <class Source, class = typename detail::vendor<Source>::absent>
   NARROWCAST_FUNCTION static constexpr integer_subbyte convert(Source x, cast how = {}) {
-    return format::round(detail::exact_of(+x), detail::rule_of(how));
+    return format::round(detail::exact_of(x), detail::rule_of(how));
   }
   template <class Vendor, class = detail::twin<Vendor>>
   NARROWCAST_FUNCTION static constexpr integer_subbyte convert(const Vendor& x, cast how = {}) {

@@ -527,9 +527,9 @@ template <class Format> struct floating {
 
   // From a float, a double, an integer, or another of these types.
   template <class Source, class = typename detail::vendor<Source>::absent,
-            class = decltype(detail::exact_of(+Source()))>
+            class = decltype(detail::exact_of(Source()))>
   NARROWCAST_FUNCTION constexpr explicit floating(Source x, cast how = {})
-      : storage(Storage(Format::round(detail::exact_of(+x), detail::rule_of(how)))) {}
+      : storage(Storage(Format::round(detail::exact_of(x), detail::rule_of(how)))) {}
 
   // A vendor's type converts as ours of its format does. So if the format is this one, and there is
   // no cast, the code is copied.
@@ -822,7 +822,7 @@ template <int Bits, bool Signed = true> struct integer_subbyte {
   // Rounds by the mode, and clamps. NaN gives 0.
   template <class Source, class = typename detail::vendor<Source>::absent>
   NARROWCAST_FUNCTION static constexpr integer_subbyte convert(Source x, cast how = {}) {
-    return format::round(detail::exact_of(+x), detail::rule_of(how));
+    return format::round(detail::exact_of(x), detail::rule_of(how));
   }
   template <class Vendor, class = detail::twin<Vendor>>
   NARROWCAST_FUNCTION static constexpr integer_subbyte convert(const Vendor& x, cast how = {}) {

@@ -2,8 +2,9 @@
 // hold them against CUTLASS's own types.
 #include <cassert>
 
-#include "harness.cuh"
+// CUTLASS comes first, so that the header's templates see the operators of CUDA's types.
 #include "narrowcast_cutlass.cuh"
+#include "harness.cuh"
 
 using cutlass::Array;
 using cutlass::NumericArrayConverter;
