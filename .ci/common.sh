@@ -5,6 +5,10 @@ oldest_rust=1.94.0
 
 step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 
+apt_get() {
+    $([ "$(id -u)" = 0 ] || echo sudo) apt-get -qq --no-install-recommends "$@" >/dev/null
+}
+
 # Installs the oldest supported Rust with the target $1, and makes it the one that `cargo` runs.
 use_oldest_rust() {
     if command -v micromamba >/dev/null; then

@@ -79,14 +79,13 @@ NARROWCAST_FUNCTION group<Stride, N> round_by_addition(const float (&values)[N],
   constexpr u32 lowest_field = single_format::bias + Format::min_exponent;
   // Subnormals share the step of the lowest binade, whose codes this makes start from zero.
   constexpr u32 lowest_binade = lowest_field << 23, offset = u16(0 - (lowest_field << precision));
+  bool saturates = !Format::has_nan || each.how.policy == overflow::saturate;
   u32 magnitudes[N];
   NARROWCAST_UNROLL
   for (int i = 0; i < N; i++) {
     float magnitude = chip::magnitude(values[i]);
-    if (!Format::has_nan || each.how.policy == overflow::saturate) {
-      magnitude = chip::smaller(magnitude, to_float<Format>(Format::largest));
-    }
-    u32 binade = bit_cast<u32>(magnitude) & infinity_bits;
+    if (saturates) magnitude = chip::smaller(magnitude, to_float<Format>(Format::largest));
+    u32 binade = bit_cast<u32>(saturates ? magnitude : values[i]) & infinity_bits;
     binade = binade > lowest_binade ? binade : lowest_binade;
     bool negative = bit_cast<int>(values[i]) < 0;
     u32 steps =

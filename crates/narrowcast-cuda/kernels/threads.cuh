@@ -113,7 +113,7 @@ NARROWCAST_FUNCTION void for_each_group(u64 first, u64 count, bool aligned, Fetc
   NARROWCAST_ROLLED
   for (int g = 0; g < Groups && (first + g * apart) * N < count; g++) {
     u64 index = first + g * apart, left = count - index * N;
-    place<N> part{index, left < N ? int(left) : N, false};
+    place<N> part{index, left < N ? int(left) : N, aligned && left >= N};
     finish(fetch(part), part, g * apart * N);
   }
 }

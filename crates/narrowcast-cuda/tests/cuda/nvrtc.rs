@@ -1,15 +1,16 @@
 //! Compiles for real GPUs.
 
+use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use narrowcast::*;
-use narrowcast_cuda::Job;
+use narrowcast_cuda::{HEADER, Job};
 use rayon::prelude::*;
 
 use crate::tools::has_nvrtc;
 
 const WIDE: [Element; 3] = [Element::F32, Element::BF16, Element::F16];
 
-/// The kernels for the `turn`th of three architectures. Each takes about a second, so they share
-/// out the formats and schemes, and the modes, rules and wide types take turns.
+/// The kernels for the `turn`th of three architectures. To save time they share out the formats
+/// and schemes, and the modes, rules and wide types take turns.
 fn jobs(turn: usize) -> Vec<Job> {
     use Element as E;
     let convert = |from, to, cast| {
@@ -19,7 +20,7 @@ fn jobs(turn: usize) -> Vec<Job> {
         [&[E::F16, E::BF16], &[E::F8E4M3FN, E::F8E5M2], &[E::F6E2M3FN, E::F6E3M2FN, E::F4E2M1FN]];
     let mut jobs: Vec<_> =
         instructions[turn].iter().map(|&to| convert(E::F32, to, Cast::new())).collect();
-    jobs.push(Job::largest_magnitude(WIDE[turn], 1));
+    jobs.extend([Job::largest_magnitude(WIDE[turn], 1), Ok(Job::tensor_divisor())]);
 
     let elements = TypeNames::ALL.iter().filter_map(TypeNames::element);
     let floats = elements
@@ -60,4 +61,32 @@ fn the_kernels_compile_to_cubins() {
     }
     let error = jobs(0)[0].compile("sm_1").unwrap_err().to_string();
     assert!(error.contains("sm_1") && error.contains("gpu-architecture"), "{error}");
+}
+
+#[test]
+fn each_chip_converts_with_the_instructions_that_it_has() {
+    if !has_nvrtc() {
+        return;
+    }
+    // By PTX's manual. The pairs that each target adds to those before it:
+    let instructions = ["f16x2", "bf16x2", "e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "e2m1x2"];
+    let older = [("75", 0), ("80", 2), ("89", 4), ("90", 4), ("100", 4)];
+    let blackwells = ["100a", "100f", "103a", "110a", "120a", "121a"].map(|target| (target, 7));
+    let kernel = "
+        using namespace narrowcast;
+        template <class... T> __device__ void convert(const float* in, unsigned* out) {
+          ((*out++ = packed<T, 2>::convert(in)[1].raw()), ...);
+        }
+        __global__ void kernel(const float* in, unsigned* out) {
+          convert<float16, bfloat16, float8_e4m3fn, float8_e5m2, float6_e2m3fn, float6_e3m2fn,
+                  float4_e2m1fn>(in, out);
+        }";
+    older.par_iter().chain(&blackwells).for_each(|&(target, count)| {
+        let options = vec!["--std=c++17".into(), format!("--gpu-architecture=sm_{target}")];
+        let options = CompileOptions { options, ..Default::default() };
+        let ptx = compile_ptx_with_opts([HEADER, kernel].concat(), options).unwrap().to_src();
+        let used: Vec<_> =
+            instructions.into_iter().filter(|name| ptx.contains(&format!(".{name}.f32"))).collect();
+        assert_eq!(used, instructions[..count], "sm_{target}");
+    });
 }
