@@ -61,7 +61,8 @@ NARROWCAST_FUNCTION void divide_all(float (&values)[N], float step, [[maybe_unus
     for (float& value : values) {
       float estimate = multiply(value, reciprocal);
       // The signs are placed so that -0 stays -0.
-      value = chip::fma_nearest(-chip::fma_nearest(estimate, step, -value), reciprocal, estimate);
+      float excess = chip::fma_nearest(estimate, step, chip::negated(value));
+      value = chip::fma_nearest(chip::negated(excess), reciprocal, estimate);
     }
     return;
   }

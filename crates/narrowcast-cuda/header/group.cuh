@@ -20,13 +20,16 @@ NARROWCAST_FUNCTION constexpr u32 code_at(const Unit* units, int i) {
   return code & ~0u >> (32 - Stride);
 }
 
-// Flips those bits of code `i` that are set in `bits`.
+// Replaces code `i`. The result does not depend on its old bits, which may never have been set.
 template <int Stride, class Unit>
-NARROWCAST_FUNCTION constexpr void flip_code(Unit* units, int i, u32 bits) {
+NARROWCAST_FUNCTION constexpr void replace_code(Unit* units, int i, u32 code) {
   constexpr int unit_bits = 8 * sizeof(Unit);
+  constexpr u32 mask = ~0u >> (32 - Stride);
   int unit = i * Stride / unit_bits, shift = i * Stride % unit_bits;
-  units[unit] ^= Unit(bits << shift);
-  if (shift + Stride > unit_bits) units[unit + 1] ^= Unit(bits >> (unit_bits - shift));
+  units[unit] = Unit((units[unit] & ~(mask << shift)) | code << shift);
+  if (int done = unit_bits - shift; done < Stride) {
+    units[unit + 1] = Unit((units[unit + 1] & ~(mask >> done)) | code >> done);
+  }
 }
 
 // The widest access, up to 16 bytes, that divides this many.

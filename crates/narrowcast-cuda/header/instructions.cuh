@@ -23,6 +23,11 @@ NARROWCAST_FUNCTION float magnitude(float x) {
   return x;
 }
 
+NARROWCAST_FUNCTION float negated(float x) {
+  asm("neg.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+}
+
 NARROWCAST_FUNCTION float smaller(float a, float b) {
   asm("min.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b));
   return a;

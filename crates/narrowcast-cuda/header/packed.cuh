@@ -80,7 +80,7 @@ template <class T, int N> struct packed {
   using value_type = T;
   static constexpr int length = N;
 
-  // Its type is internal. It is as long as the codes, and spare bits are zero.
+  // Its type is internal. It is as long as the codes. `packed{}` and `convert` clear spare bits.
   typename detail::group<T::format::bits, N>::stored storage;
 
   // Rounds N floats. Value i has the index `how.index + i`.
@@ -112,7 +112,7 @@ template <class T, int N> struct packed {
   }
 
   NARROWCAST_FUNCTION constexpr void set(int i, T value) {
-    detail::flip_code<bits>(storage.units, i, (*this)[i].storage ^ value.storage);
+    detail::replace_code<bits>(storage.units, i, value.storage);
   }
 
  private:

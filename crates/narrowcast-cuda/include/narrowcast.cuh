@@ -1404,13 +1404,16 @@ NARROWCAST_FUNCTION constexpr u32 code_at(const Unit* units, int i) {
   return code & ~0u >> (32 - Stride);
 }
 
-// Flips those bits of code `i` that are set in `bits`.
+// Replaces code `i`. The result does not depend on its old bits, which may never have been set.
 template <int Stride, class Unit>
-NARROWCAST_FUNCTION constexpr void flip_code(Unit* units, int i, u32 bits) {
+NARROWCAST_FUNCTION constexpr void replace_code(Unit* units, int i, u32 code) {
   constexpr int unit_bits = 8 * sizeof(Unit);
+  constexpr u32 mask = ~0u >> (32 - Stride);
   int unit = i * Stride / unit_bits, shift = i * Stride % unit_bits;
-  units[unit] ^= Unit(bits << shift);
-  if (shift + Stride > unit_bits) units[unit + 1] ^= Unit(bits >> (unit_bits - shift));
+  units[unit] = Unit((units[unit] & ~(mask << shift)) | code << shift);
+  if (int done = unit_bits - shift; done < Stride) {
+    units[unit + 1] = Unit((units[unit + 1] & ~(mask >> done)) | code >> done);
+  }
 }
 
 // The widest access, up to 16 bytes, that divides this many.
@@ -1550,6 +1553,11 @@ NARROWCAST_FMA(fma_up, "rp")
 
 NARROWCAST_FUNCTION float magnitude(float x) {
   asm("abs.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+}
+
+NARROWCAST_FUNCTION float negated(float x) {
+  asm("neg.f32 %0, %1;" : "=f"(x) : "f"(x));
   return x;
 }
 
@@ -1938,7 +1946,7 @@ template <class T, int N> struct packed {
   using value_type = T;
   static constexpr int length = N;
 
-  // Its type is internal. It is as long as the codes, and spare bits are zero.
+  // Its type is internal. It is as long as the codes. `packed{}` and `convert` clear spare bits.
   typename detail::group<T::format::bits, N>::stored storage;
 
   // Rounds N floats. Value i has the index `how.index + i`.
@@ -1970,7 +1978,7 @@ template <class T, int N> struct packed {
   }
 
   NARROWCAST_FUNCTION constexpr void set(int i, T value) {
-    detail::flip_code<bits>(storage.units, i, (*this)[i].storage ^ value.storage);
+    detail::replace_code<bits>(storage.units, i, value.storage);
   }
 
  private:
@@ -2042,7 +2050,8 @@ NARROWCAST_FUNCTION void divide_all(float (&values)[N], float step, [[maybe_unus
     for (float& value : values) {
       float estimate = multiply(value, reciprocal);
       // The signs are placed so that -0 stays -0.
-      value = chip::fma_nearest(-chip::fma_nearest(estimate, step, -value), reciprocal, estimate);
+      float excess = chip::fma_nearest(estimate, step, chip::negated(value));
+      value = chip::fma_nearest(chip::negated(excess), reciprocal, estimate);
     }
     return;
   }

@@ -20,7 +20,8 @@ use crate::{Addresses, Job, cache, nvrtc};
 ///
 /// Another thread may be capturing a graph during any call but those that wait for the whole context:
 /// [`synchronize`](Self::synchronize), the drop of a `Gpu`, and the download or drop of a
-/// [`Buffer`](crate::Buffer) that is [on no stream](crate::Buffer::on_stream).
+/// [`Buffer`](crate::Buffer) that is [on no stream](crate::Buffer::on_stream). As always in CUDA, any use of
+/// the default stream spoils the capture of a stream that is not non-blocking.
 pub struct Gpu {
     device: sys::CUdevice,
     context: sys::CUcontext,

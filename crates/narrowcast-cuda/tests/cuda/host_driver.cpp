@@ -6,7 +6,10 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <mutex>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host_driver.h"
@@ -18,11 +21,15 @@ constexpr int capture_spoiled = 901, relaxed_mode = 2;
 
 thread_local int pushed_contexts = 0, capture_mode = 0;
 
-// Work is done as it is queued, but on a stream that is capturing, which keeps it as a graph.
+// The default stream does its work at once. Any other keeps it until it is waited for, so that a
+// missing wait shows. A stream that is capturing keeps it as a graph.
 using graph = std::vector<std::function<void()>>;
 struct stream {
+  graph queued;
   graph* captured = nullptr;
 };
+std::set<stream*> streams;
+std::mutex streams_lock;
 std::atomic<bool> is_capturing, is_spoiled;
 
 std::map<std::string, host_kernel>& kernels() {
@@ -42,8 +49,25 @@ template <class Action> int unsafe_in_capture(Action action) {
   return in_context(action);
 }
 
-int copy(void* to, const void* from, size_t bytes) {
-  return in_context([&] { memcpy(to, from, bytes); });
+int queue(stream* on, std::function<void()> work) {
+  return in_context([&] {
+    if (!on) return work();
+    std::lock_guard held(streams_lock);
+    (on->captured ? *on->captured : on->queued).push_back(work);
+  });
+}
+
+// Does the work of one stream, or of all.
+void finish(stream* only = nullptr) {
+  std::lock_guard held(streams_lock);
+  for (stream* each : streams) {
+    if (only && each != only) continue;
+    for (auto& work : std::exchange(each->queued, {})) work();
+  }
+}
+
+int copy(void* to, const void* from, size_t bytes, stream* on) {
+  return queue(on, [=] { memcpy(to, from, bytes); });
 }
 
 }  // namespace
@@ -73,17 +97,21 @@ int cuCtxPopCurrent_v2(void**) {
 }
 int cuCtxSynchronize() {
   if (is_capturing) return is_spoiled = true, capture_spoiled;
-  return in_context([] {});
+  return in_context([] { finish(); });
 }
 
 int cuStreamCreate(stream** created, unsigned) {
-  return in_context([&] { *created = new stream; });
+  std::lock_guard held(streams_lock);
+  return in_context([&] { streams.insert(*created = new stream); });
 }
 int cuStreamDestroy_v2(stream* old) {
-  return in_context([&] { delete old; });
+  std::lock_guard held(streams_lock);
+  return in_context([&] { streams.erase(old), delete old; });
 }
-int cuStreamSynchronize(stream*) {
-  return unsafe_in_capture([] {});
+int cuStreamSynchronize(stream* on) {
+  return unsafe_in_capture([&] {
+    if (on) finish(on);
+  });
 }
 int cuThreadExchangeStreamCaptureMode(int* mode) { return std::swap(*mode, capture_mode), success; }
 int cuStreamBeginCapture_v2(stream* on, int) {
@@ -96,8 +124,8 @@ int cuStreamEndCapture(stream* on, graph** result) {
 int cuGraphInstantiateWithFlags(graph** copy, graph* original, unsigned long long) {
   return *copy = new graph(*original), success;
 }
-int cuGraphLaunch(graph* work, stream*) {
-  for (auto& step : *work) step();
+int cuGraphLaunch(graph* steps, stream* on) {
+  for (auto& work : *steps) queue(on, work);
   return success;
 }
 int cuGraphDestroy(graph* old) { return delete old, success; }
@@ -110,16 +138,18 @@ int cuMemAlloc_v2(void** address, size_t bytes) {
 int cuMemFree_v2(void* address) {
   return unsafe_in_capture([&] { free(address); });
 }
-int cuMemsetD8Async(void* to, unsigned char byte, size_t bytes, stream*) {
-  return in_context([&] { memset(to, byte, bytes); });
+int cuMemsetD8Async(void* to, unsigned char byte, size_t bytes, stream* on) {
+  return queue(on, [=] { memset(to, byte, bytes); });
 }
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, stream*) {
-  return copy(to, from, bytes);
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, stream* on) {
+  return copy(to, from, bytes, on);
 }
-int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, stream*) {
-  return copy(to, from, bytes);
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, stream* on) {
+  return copy(to, from, bytes, on);
 }
-int cuMemcpyDtoD_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
+int cuMemcpyDtoD_v2(void* to, const void* from, size_t bytes) {
+  return copy(to, from, bytes, nullptr);
+}
 
 // A kernel that has not been compiled is named on stderr, and does nothing.
 int cuModuleLoadData(host_kernel** module, const char* line) {
@@ -145,7 +175,7 @@ int cuLaunchKernel(host_kernel* kernel, unsigned blocks, unsigned, unsigned, uns
                   {kernel->mode, kernel->policy, given.seed, given.index});
     }
   };
-  return in_context([&] { on && on->captured ? on->captured->push_back(run) : run(); });
+  return queue(on, run);
 }
 
 int nvrtcVersion(int* major, int* minor) { return *major = 0, *minor = 0, success; }

@@ -20,6 +20,7 @@ inline float fma_down(float a, float b, float c) { return fma_in(FE_DOWNWARD, a,
 inline float fma_up(float a, float b, float c) { return fma_in(FE_UPWARD, a, b, c); }
 
 inline float magnitude(float x) { return canonical(std::fabs(x)); }
+inline float negated(float x) { return canonical(-x); }
 inline float smaller(float a, float b) { return canonical(std::fmin(a, b)); }
 template <int Shift> u32 funnel(u32 high, u32 low) { return u32((u64(high) << 32 | low) >> Shift); }
 inline float from_half(u16 code) { return canonical(float16::bitcast(code)); }

@@ -3,7 +3,8 @@
 use narrowcast::*;
 
 use crate::harness::{Program, Results, TYPES};
-use crate::tools::{CRATE, compiler, sanitizer};
+use crate::nvidia::assert_nvcc_accepts;
+use crate::tools::{CRATE, compiler, nvcc, sanitizer, succeed};
 
 fn values(count: u64, a: u64, b: u64) -> Vec<f32> {
     let value = |i: u64| {
@@ -128,4 +129,28 @@ fn packed_values_are_the_librarys() {
 #[test]
 fn blocks_are_the_librarys() {
     assert_both_ways_give("blocks.cu", blocks);
+}
+
+#[test]
+fn setting_each_value_fills_a_packed_that_was_not_initialised() {
+    let Some(mut nvcc) = nvcc() else { return };
+    let file = tempfile::NamedTempFile::with_suffix(".cu").unwrap();
+    let source = "
+        #include <narrowcast.cuh>
+        using namespace narrowcast;
+        __global__ void fill(packed<float4_e2m1fn, 8>* out) {
+          packed<float4_e2m1fn, 8> codes;
+          for (int i = 0; i < 8; i++) codes.set(i, float4_e2m1fn::bitcast(i + 1));
+          *out = codes;
+        }";
+    std::fs::write(&file, source).unwrap();
+    let ptx = succeed(nvcc.args(["--ptx", "-o", "-"]).arg(file.path())).stdout;
+    let ptx = String::from_utf8(ptx).unwrap();
+    assert!(ptx.contains(&(0x8765_4321_u32 as i32).to_string()), "{ptx}");
+}
+
+#[test]
+fn nvcc_accepts_the_programs_for_a_gpu() {
+    assert_nvcc_accepts("tests/cuda/blocks.cu", &["-DTYPES=float4_e2m1fn"]);
+    assert_nvcc_accepts("tests/cuda/every_float.cu", &[]);
 }
