@@ -1,0 +1,148 @@
+//! A matrix unit, as data.
+
+use narrowcast::Element;
+
+use crate::chip::named_enum;
+use crate::{Chip, Instruction, table};
+
+named_enum! {
+    /// How a unit adds one block of products to its accumulator.
+    Algorithm {
+        /// NVIDIA's. It truncates every term below the largest exponent, adds, and rounds once.
+        Aligned = "aligned",
+        /// FP8 widened to f16, in two aligned sums from zero, and then an IEEE addition.
+        Split = "split",
+        /// an aligned sum whose terms are exact sums of 16 scaled FP4 products.
+        Grouped = "grouped",
+        /// the exact sum, rounded to nearest even.
+        Exact = "exact",
+        /// a tree of `f32` additions that flush subnormals.
+        Tree = "tree",
+        /// an aligned sum of the products, which joins the accumulator by rounding down.
+        Staged = "staged",
+        /// the same, with one aligned sum for even k and one for odd k.
+        StagedPairs = "staged-pairs",
+    }
+}
+
+named_enum! {
+    /// What a model has been compared with.
+    Evidence {
+        /// this chip, on edge cases such as subnormals, NaN, overflow and cancellation.
+        Measured = "measured",
+        /// this chip, in published recordings of ordinary values.
+        Recorded = "recorded",
+        /// another chip of this architecture.
+        Architecture = "architecture",
+        /// no hardware, but another model: mmasim 2.1.1.
+        Peer = "peer",
+        /// rational arithmetic, for [`Chip::Exact`].
+        Rational = "rational",
+    }
+}
+
+/// Scales that an instruction applies itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BlockScale {
+    pub element: Element,
+    pub length: usize,
+}
+
+/// All that decides a unit's results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Arithmetic {
+    pub algorithm: Algorithm,
+    /// The products in a block.
+    pub length: usize,
+    /// The bits that a term keeps below the largest exponent, where terms are aligned.
+    pub alignment_bits: Option<i32>,
+    /// The least that the largest exponent is taken to be.
+    pub min_exponent: Option<i32>,
+    /// The fraction bits of the result.
+    pub result_bits: u32,
+    pub accumulator: Element,
+}
+
+/// The products that [`Algorithm::Grouped`] adds before it truncates.
+pub(crate) const GROUP: usize = 16;
+
+/// The model of one instruction of one chip, for some types.
+///
+/// ```
+/// use narrowcast::Element;
+/// use narrowcast_mma::{Chip, Unit};
+///
+/// let is_hopper_fp8 = |unit: &&Unit| unit.chip() == Chip::H100 && unit.inputs().contains(&Element::F8E5M2);
+/// let newest = Unit::all().iter().find(is_hopper_fp8).unwrap();
+/// assert_eq!((newest.block_length(), newest.alignment_bits()), (Some(32), Some(13)));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Unit {
+    pub(crate) chip: Chip,
+    pub(crate) instruction: Option<Instruction>,
+    pub(crate) inputs: &'static [Element],
+    pub(crate) scale: Option<BlockScale>,
+    pub(crate) arithmetic: Arithmetic,
+}
+
+impl Unit {
+    /// Every unit, by chip. A product uses the first that fits, so the newest instructions lead.
+    pub fn all() -> &'static [Self] {
+        &table::UNITS
+    }
+
+    /// The chip.
+    pub const fn chip(&self) -> Chip {
+        self.chip
+    }
+
+    /// The instruction, which only [`Chip::Exact`] lacks.
+    pub const fn instruction(&self) -> Option<Instruction> {
+        self.instruction
+    }
+
+    /// The types of the operands, which may be mixed. It is empty for [`Chip::Exact`], which takes any.
+    pub const fn inputs(&self) -> &'static [Element] {
+        self.inputs
+    }
+
+    /// The type of the scales that the instruction applies, and how many elements share one.
+    pub fn block_scale(&self) -> Option<(Element, usize)> {
+        self.scale.map(|scale| (scale.element, scale.length))
+    }
+
+    /// `f32` or f16.
+    pub const fn accumulator(&self) -> Element {
+        self.arithmetic.accumulator
+    }
+
+    /// How a block is added.
+    pub const fn algorithm(&self) -> Algorithm {
+        self.arithmetic.algorithm
+    }
+
+    /// The products that are added to the accumulator at once. [`Chip::Exact`] adds them all.
+    pub fn block_length(&self) -> Option<usize> {
+        (self.chip != Chip::Exact).then_some(self.arithmetic.length)
+    }
+
+    /// The bits that a term keeps below the block's largest exponent, if the unit aligns its terms.
+    pub fn alignment_bits(&self) -> Option<u32> {
+        self.arithmetic.alignment_bits.map(i32::cast_unsigned)
+    }
+
+    /// The least exponent to which terms are aligned, if there is one.
+    pub const fn min_exponent(&self) -> Option<i32> {
+        self.arithmetic.min_exponent
+    }
+
+    /// The fraction bits of a result.
+    pub const fn result_bits(&self) -> u32 {
+        self.arithmetic.result_bits
+    }
+
+    /// The best that the model has been compared with.
+    pub fn evidence(&self) -> Evidence {
+        table::evidence(self)
+    }
+}

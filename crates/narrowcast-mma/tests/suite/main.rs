@@ -1,0 +1,4 @@
+//! The products, against results from outside this crate.
+
+mod recordings;
+mod support;
