@@ -9,6 +9,8 @@ mod hip;
 #[cfg(all(feature = "check", target_os = "linux"))]
 mod host;
 mod machine_code;
+#[cfg(feature = "check")]
+mod matrix;
 mod nvidia;
 mod nvrtc;
 mod operations;

@@ -5,6 +5,7 @@ mod blocks;
 mod casts;
 mod device;
 mod inputs;
+mod matrix;
 mod rates;
 mod streams;
 mod tensor_scales;
@@ -23,6 +24,7 @@ const USAGE: &str = "usage: narrowcast-cuda-check [--quick] [PART ...]
   tensor-scales  NVFP4 with its tensor scale in device memory
   streams        captures a graph while another thread works
   every-f32      all 2^32 inputs to every format, ties to even
+  matrix         the matrix instructions, against their models
   rates          times every format and scheme
 
 Runs the named parts, or all of them, on device 0. --quick samples the f32 inputs and times tiny
@@ -32,13 +34,14 @@ buffers, which tries the program but says nothing about speed.";
 type Part = fn(&Gpu, bool) -> Vec<String>;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("headline", rates::headline),
     ("casts", casts::edges),
     ("blocks", blocks::all),
     ("tensor-scales", tensor_scales::all),
     ("streams", streams::capture),
     ("every-f32", casts::every_f32),
+    ("matrix", matrix::all),
     ("rates", rates::all),
 ];
 
