@@ -10,6 +10,7 @@ from ._convert import cast, pack, round, unpack
 from ._distance import ulp_distance
 from ._fake import fake_quantize
 from ._files import load, save
+from ._matmul import MatrixUnit, matmul, matrix_units
 from ._native import DataType, __version__
 from ._quantize import quantize
 from ._quantized import Quantized
@@ -20,6 +21,7 @@ __all__ = [
     "DataType",
     "Format",
     "Limits",
+    "MatrixUnit",
     "Quantized",
     "TypeCode",
     "__version__",
@@ -27,6 +29,8 @@ __all__ = [
     "fake_quantize",
     "limits",
     "load",
+    "matmul",
+    "matrix_units",
     "pack",
     "ptx",
     "quantize",
@@ -39,6 +43,6 @@ __all__ = [
 ]
 
 # Pickles name a class by its module, so they should name the public one.
-for _class in (Format, Limits, Quantized, TypeCode):
+for _class in (Format, Limits, MatrixUnit, Quantized, TypeCode):
     _class.__module__ = __name__
 del _class

@@ -14,6 +14,8 @@ __all__ = [
     "__version__",
     "describe_capsule",
     "forget_other_threads",
+    "matmul",
+    "matrix_units",
     "open_tensors",
     "ptx_types",
     "run_command",
@@ -254,6 +256,14 @@ def describe_capsule(
     capsule: object,
 ) -> tuple[int, DataType, list[int], list[int] | None, bool]: ...
 def forget_other_threads() -> None: ...
+def matmul(
+    a: dict[str, Any],
+    b: dict[str, Any],
+    pairs: _Array,
+    d: tuple[_Array, Element],
+    options: dict[str, Any],
+) -> None: ...
+def matrix_units() -> list[dict[str, Any]]: ...
 def open_tensors(path: _Path) -> list[StoredTensor]: ...
 def save_tensors(
     path: _Path,

@@ -12,7 +12,7 @@
 //! let row = Matrix::new(&row, 1, 2)?;
 //! for (chip, expected) in [(Chip::H100, 65536.0), (Chip::B200, 65537.0)] {
 //!     let mut d = [0.0_f32];
-//!     Matmul::new(chip).multiply_by_definition(row, row, &mut d)?;
+//!     Matmul::new(chip).multiply(row, row, &mut d)?;
 //!     assert_eq!(d, [expected]);
 //! }
 //! # Ok::<(), narrowcast_mma::Error>(())
@@ -24,6 +24,7 @@ mod accumulator;
 mod chip;
 mod definition;
 mod error;
+mod kernel;
 mod matmul;
 mod matrix;
 mod plan;

@@ -3,6 +3,7 @@
 use narrowcast::Element;
 
 use crate::error::Result;
+use crate::kernel::{self, Threads};
 use crate::plan::{self, Plan};
 use crate::{Accumulator, Chip, Instruction, Matrix, Unit, definition};
 
@@ -21,8 +22,9 @@ use crate::{Accumulator, Chip, Instruction, Matrix, Unit, definition};
 ///     d = fma(a's row or tensor scale × b's, sum, d)
 /// ```
 ///
-/// A missing scale is 1, and a tensor scale that divides counts as its reciprocal in `f32`. A block
-/// that spans all of k counts as a row. Every NaN result has all its bits set but the sign.
+/// A missing scale is 1, and a block that spans all of k counts as a row. NVFP4's tensor scale
+/// counts as none if it is 1, and as its reciprocal in `f32` if it divides. Every NaN result has
+/// all its bits set but the sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Matmul {
     pub(crate) chip: Chip,
@@ -72,20 +74,62 @@ impl Matmul {
         plan::choose_unit(self, &a, &b, accumulator)
     }
 
-    /// Multiplies by the plain integer routine that defines the results.
+    /// Multiplies on this thread, with the widest SIMD that the processor has. `d` is M × N, and
+    /// holds c at first.
     ///
     /// # Errors
     ///
     /// If the shapes do not fit, the chip has no unit for the types, or k cannot be cut as asked.
     /// Then `d` is unchanged.
+    pub fn multiply<T: Accumulator>(
+        &self,
+        a: Matrix<'_>,
+        b: Matrix<'_>,
+        d: &mut [T],
+    ) -> Result<()> {
+        self.run(a, b, d, |plan, d| kernel::multiply(plan, kernel::best_level(), Threads::One, d))
+    }
+
+    /// Like [`multiply`](Self::multiply), on rayon's threads. The bits are the same.
+    ///
+    /// # Errors
+    ///
+    /// As for [`multiply`](Self::multiply).
+    pub fn par_multiply<T: Accumulator>(
+        &self,
+        a: Matrix<'_>,
+        b: Matrix<'_>,
+        d: &mut [T],
+    ) -> Result<()> {
+        self.run(a, b, d, |plan, d| kernel::multiply(plan, kernel::best_level(), Threads::All, d))
+    }
+
+    /// Like [`multiply`](Self::multiply), by the plain integer routine that defines the results.
+    /// It is many times slower.
+    ///
+    /// # Errors
+    ///
+    /// As for [`multiply`](Self::multiply).
     pub fn multiply_by_definition<T: Accumulator>(
         &self,
         a: Matrix<'_>,
         b: Matrix<'_>,
         d: &mut [T],
     ) -> Result<()> {
+        self.run(a, b, d, definition::multiply)
+    }
+
+    fn run<T: Accumulator>(
+        &self,
+        a: Matrix<'_>,
+        b: Matrix<'_>,
+        d: &mut [T],
+        multiply: fn(&Plan, &mut [f32]),
+    ) -> Result<()> {
         let plan = Plan::new(self, a, b, T::ELEMENT, d.len())?;
-        T::as_f32(d, |d| definition::multiply(&plan, d));
+        if !d.is_empty() {
+            T::as_f32(d, |d| multiply(&plan, d));
+        }
         Ok(())
     }
 }

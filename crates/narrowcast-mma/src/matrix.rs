@@ -121,7 +121,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// The rows and the columns that share a scale.
-    fn block_shape(&self) -> [usize; 2] {
+    pub(crate) fn block_shape(&self) -> [usize; 2] {
         match self.quantized.map(|view| view.layout().scheme().block()) {
             Some(Block::Group(length)) => [1, length],
             Some(Block::Tile { rows, columns }) => [rows, columns],
@@ -155,8 +155,7 @@ impl<'a> Matrix<'a> {
 
     /// Whether there are scales that no instruction applies.
     pub(crate) fn has_float_scales(&self) -> bool {
-        self.quantized
-            .is_some_and(|view| self.block_scale().is_none() || view.tensor_scale().is_some())
+        self.quantized.is_some() && (self.block_scale().is_none() || self.tensor_scale() != 1.0)
     }
 
     /// The products after which such a scale changes, if it does.

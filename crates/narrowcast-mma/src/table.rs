@@ -18,9 +18,9 @@ const F16: Inputs = &[Element::F16];
 const BF16: Inputs = &[Element::BF16];
 const TF32: Inputs = &[Element::TF32];
 const FP8: Inputs = &[Element::F8E4M3FN, Element::F8E5M2];
-const FNUZ: Inputs = &[Element::F8E4M3FNUZ, Element::F8E5M2FNUZ];
+pub(crate) const FNUZ: Inputs = &[Element::F8E4M3FNUZ, Element::F8E5M2FNUZ];
 const FP4: Inputs = &[Element::F4E2M1FN];
-const F8F6F4: Inputs =
+pub(crate) const F8F6F4: Inputs =
     &[Element::F8E4M3FN, Element::F8E5M2, Element::F6E2M3FN, Element::F6E3M2FN, Element::F4E2M1FN];
 
 pub(crate) const MX: BlockScale = BlockScale { element: Element::F8E8M0FNU, length: 32 };

@@ -63,6 +63,19 @@ pub(crate) struct Arithmetic {
     pub accumulator: Element,
 }
 
+impl Arithmetic {
+    /// The alignment bits of a unit that has them.
+    #[inline(always)]
+    pub(crate) fn kept_bits(&self) -> i32 {
+        self.alignment_bits.expect("this algorithm aligns its terms")
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_f16(&self) -> bool {
+        self.accumulator.bits() == 16
+    }
+}
+
 /// The products that [`Algorithm::Grouped`] adds before it truncates.
 pub(crate) const GROUP: usize = 16;
 

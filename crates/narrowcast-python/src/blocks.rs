@@ -195,11 +195,22 @@ impl Scheme {
         let scales = read(&buffers[1])?;
         let mut bytes = write(&values.0)?;
         let count = bytes.len() / values.1.0.bytes();
+        let view = self.view([&elements, &scales], tensor_scale, count, row_length)?;
+        run(&Runner::new(threads, count)?, view, &mut bytes)
+    }
+}
+
+impl Scheme {
+    pub(crate) fn view<'a>(
+        &self,
+        [elements, scales]: [&'a [u8]; 2],
+        tensor_scale: Option<f32>,
+        count: usize,
+        row_length: usize,
+    ) -> PyResult<QuantizedView<'a>> {
         let layout = self.0.layout(count, row_length).map_err(value_error)?;
         let tensor_scale = tensor_scale.map(TensorScale::Multiplier);
-        let view =
-            QuantizedView::new(layout, &elements, &scales, tensor_scale).map_err(value_error)?;
-        run(&Runner::new(threads, count)?, view, &mut bytes)
+        QuantizedView::new(layout, elements, scales, tensor_scale).map_err(value_error)
     }
 }
 

@@ -13,6 +13,7 @@ mod element;
 mod entry_point;
 mod environment;
 mod files;
+mod matmul;
 mod pools;
 mod runner;
 mod swizzle;
@@ -45,6 +46,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<files::StoredTensor>()?;
     module.add_function(wrap_pyfunction!(blocks::scheme_names, module)?)?;
     module.add_function(wrap_pyfunction!(distance::ulp_distance, module)?)?;
+    module.add_function(wrap_pyfunction!(matmul::matmul, module)?)?;
+    module.add_function(wrap_pyfunction!(matmul::matrix_units, module)?)?;
     module.add_function(wrap_pyfunction!(swizzle::swizzle, module)?)?;
     module.add_function(wrap_pyfunction!(swizzle::swizzled_len, module)?)?;
     module.add_function(wrap_pyfunction!(swizzle::unswizzle, module)?)?;

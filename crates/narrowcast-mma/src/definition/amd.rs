@@ -37,7 +37,7 @@ pub(super) fn staged(arithmetic: Arithmetic, products: &[Number], c: Number) -> 
         return special;
     }
     let Some(products_exponent) = largest_exponent(products.iter()) else { return c.value + 0.0 };
-    let bits = arithmetic.alignment_bits.expect("CDNA 3 aligns its products");
+    let bits = arithmetic.kept_bits();
     let is_fp8 = arithmetic.algorithm == Algorithm::StagedPairs;
 
     // The sum of the products, in units of 2^(products_exponent − bits).

@@ -4,7 +4,7 @@
 
 mod amd;
 pub(crate) mod exact;
-mod number;
+pub(crate) mod number;
 mod nvidia;
 
 use std::ops::Range;
@@ -17,11 +17,8 @@ use crate::unit::Arithmetic;
 use crate::{Algorithm, Chip, Matrix};
 use number::Number;
 
-/// `d` holds c at first.
+/// `d` holds c at first, and is not empty.
 pub(crate) fn multiply(plan: &Plan, d: &mut [f32]) {
-    if d.is_empty() {
-        return;
-    }
     let columns: Vec<_> = (0..plan.b.rows).map(|j| decode_row(plan, &plan.b, j)).collect();
     for (i, results) in d.chunks_mut(plan.b.rows).enumerate() {
         let row = decode_row(plan, &plan.a, i);
@@ -109,6 +106,6 @@ fn add_parts(
 }
 
 /// To nearest even.
-fn round(value: f64, to: Element) -> f64 {
+pub(crate) fn round(value: f64, to: Element) -> f64 {
     to.decode(to.encode(value, Cast::new()))
 }

@@ -4,7 +4,7 @@ use narrowcast::Element;
 
 /// `significand` × 2^`place`, or else NaN or an infinity, whose significand is 0.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Number {
+pub(crate) struct Number {
     pub significand: i64,
     pub place: i32,
     /// What the unit aligns by. It is not the leading bit's: a subnormal has its format's least
@@ -18,7 +18,8 @@ impl Number {
     pub(super) const ZERO: Self = Self { significand: 0, place: 0, exponent: 0, value: 0.0 };
 
     /// Any `f64`, with the exponent of its leading bit.
-    pub(super) fn exact(value: f64) -> Self {
+    #[inline]
+    pub(crate) fn exact(value: f64) -> Self {
         if value == 0.0 || !value.is_finite() {
             return Self { value, ..Self::ZERO };
         }
@@ -35,7 +36,7 @@ impl Number {
     }
 
     /// A value of a float type.
-    pub(super) fn of(element: Element, value: f64) -> Self {
+    pub(crate) fn of(element: Element, value: f64) -> Self {
         let least = element.format().expect("a unit takes only floats").min_exponent();
         let number = Self::exact(value);
         Self { exponent: number.exponent.max(least), ..number }
@@ -68,7 +69,7 @@ pub(super) fn shift_down(integer: i64, bits: i32) -> i64 {
     if bits >= 0 { integer >> bits.min(63) } else { integer.unbounded_shl(bits.unsigned_abs()) }
 }
 
-pub(super) fn power_of_two(exponent: i32) -> f64 {
+pub(crate) const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 

@@ -36,17 +36,14 @@ fn add_terms(arithmetic: Arithmetic, exponent: Option<i32>, terms: &[Number], c:
         return special;
     }
     let exponent = exponent.max(largest_exponent([&c].into_iter())).max(arithmetic.min_exponent);
-    let (Some(exponent), Some(bits)) = (exponent, arithmetic.alignment_bits) else {
-        unreachable!("NVIDIA's units have a least exponent and align their terms")
-    };
-    let place = exponent - bits;
+    let place = exponent.expect("these units have a least exponent") - arithmetic.kept_bits();
     let sum: i64 = terms().map(|term| term.truncate(place)).sum();
     let result = round_result(sum as f64 * power_of_two(place), arithmetic);
     if result == 0.0 { 0.0 } else { result }
 }
 
 fn round_result(sum: f64, arithmetic: Arithmetic) -> f64 {
-    if arithmetic.accumulator == Element::F16 {
+    if arithmetic.is_f16() {
         return round(sum, Element::F16);
     }
     // IEEE 754 would give the largest finite number when it rounds toward zero.

@@ -1,4 +1,5 @@
 //! The products, against results from outside this crate.
 
+mod operands;
 mod recordings;
 mod support;

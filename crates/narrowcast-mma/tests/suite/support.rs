@@ -21,7 +21,7 @@ impl Codes {
     }
 }
 
-/// The codes of d, from those of c.
+/// The codes of d, from those of c. The definition and the fast product must agree on them.
 pub(crate) fn multiply(
     matmul: Matmul,
     a: Matrix<'_>,
@@ -29,15 +29,25 @@ pub(crate) fn multiply(
     accumulator: Element,
     c: &[u64],
 ) -> Vec<u64> {
-    fn run<T: Accumulator>(matmul: Matmul, a: Matrix<'_>, b: Matrix<'_>, mut d: Vec<T>) -> Vec<T> {
-        matmul.multiply_by_definition(a, b, &mut d).unwrap();
-        d
+    fn run<T: Accumulator>(
+        matmul: Matmul,
+        [a, b]: [Matrix<'_>; 2],
+        c: impl Iterator<Item = T>,
+        code: fn(T) -> u64,
+    ) -> Vec<u64> {
+        let mut defined: Vec<_> = c.collect();
+        let mut fast = defined.clone();
+        matmul.multiply_by_definition(a, b, &mut defined).unwrap();
+        matmul.multiply(a, b, &mut fast).unwrap();
+        let [defined, fast] = [defined, fast].map(|d| d.into_iter().map(code).collect::<Vec<_>>());
+        assert_eq!(fast, defined, "{matmul:?}");
+        defined
     }
     if accumulator == Element::F16 {
-        let d = run(matmul, a, b, c.iter().map(|&code| F16::from_bits(code as u16)).collect());
-        d.into_iter().map(|value| value.to_bits().into()).collect()
+        let c = c.iter().map(|&code| F16::from_bits(code as u16));
+        run(matmul, [a, b], c, |value| value.to_bits().into())
     } else {
-        let d = run(matmul, a, b, c.iter().map(|&code| f32::from_bits(code as u32)).collect());
-        d.into_iter().map(|value| value.to_bits().into()).collect()
+        let c = c.iter().map(|&code| f32::from_bits(code as u32));
+        run(matmul, [a, b], c, |value| value.to_bits().into())
     }
 }
