@@ -26,11 +26,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 /// The rows of a, and of b, in a case.
 const SIDE: usize = 64;
 /// How many instructions are chained along k, and in how many cases.
-const CHAINS: [(usize, usize); 2] = [(1, 384), (4, 96)];
+const CHAINS: [(usize, usize); 3] = [(1, 384), (4, 120), (64, 8)];
 /// The differing results that are printed in full, for each instruction and chain.
 const SHOWN: usize = 2;
-/// The cases of each instruction and chain that go to the folder `NARROWCAST_MATRIX_DUMP`.
-const DUMPED: usize = 20;
+/// One case in so many goes to the folder that `NARROWCAST_MATRIX_DUMP` names.
+const DUMPED: usize = 16;
 
 /// Every instruction that the device has, on edge cases.
 pub(crate) fn all(_: &Gpu, quick: bool) -> Vec<String> {
@@ -179,5 +179,6 @@ fn dump(
         let [c, d] = [&case.c[..], d].map(|codes| to_bytes(opcode.accumulator, codes));
         [to_bytes(opcode.a, &case.a), to_bytes(opcode.b, &case.b), c, d].concat()
     };
-    Ok(fs::write(path, order.iter().take(DUMPED).flat_map(bytes).collect::<Vec<_>>())?)
+    order.truncate(cases.len().div_ceil(DUMPED));
+    Ok(fs::write(path, order.iter().flat_map(bytes).collect::<Vec<_>>())?)
 }
