@@ -24,6 +24,9 @@ struct Theme {
 impl Case {
     pub(crate) fn new(types: [Element; 3], [m, n, k]: [usize; 3], rng: &mut SmallRng) -> Self {
         let [a, b, c] = types.map(|element| element.format().expect("units take floats"));
+        if k > 2 && rng.random_ratio(1, 6) {
+            return Self::ladder([a, b, c], [m, n, k], rng);
+        }
         let exponent = choose_exponent(a, b, c, rng);
         let lowest = lowest_exponent(a).max(exponent - b.max_exponent());
         let a_exponent =
@@ -48,6 +51,26 @@ impl Case {
         };
         let c = (0..m * n).map(addend).collect();
         Self { a: a_codes, b: b_codes, c }
+    }
+
+    /// Three powers of two: a large one, half its last bit, and a tiny one that decides the rounding
+    /// if the unit keeps it. At the bottom of the accumulator, that shows the least exponent.
+    fn ladder([a, b, c]: [Format; 3], [m, n, k]: [usize; 3], rng: &mut SmallRng) -> Self {
+        let top = pick([12, lowest_exponent(c), lowest_exponent(c) - 1], rng);
+        let tie = c.mantissa_bits() as i32 + 1;
+        let third = if k > 4 { pick([2, 4], rng) } else { 2 };
+        let mut rows = |format: Format, count: usize, top: i32, tie: i32| {
+            let mut values = vec![0.0; count * k];
+            for row in values.chunks_mut(k) {
+                row[0] = pick([1.0, 1.0, 1.0, 0.0], rng) * 2_f64.powi(top);
+                row[1] = pick([1.0, 0.0], rng) * 2_f64.powi(top - tie);
+                row[third] = pick([1.0, -1.0], rng) * 2_f64.powi(top - rng.random_range(2..20));
+            }
+            values.into_iter().map(|value| format.encode(value, Cast::new())).collect()
+        };
+        let (a, b) = (rows(a, m, top / 2, tie / 2), rows(b, n, top - top / 2, tie - tie / 2));
+        let mut addend = || c.encode(pick([0.0, 0.0, 1.0], rng) * 2_f64.powi(top), Cast::new());
+        Self { a, b, c: (0..m * n).map(|_| addend()).collect() }
     }
 }
 
