@@ -3,7 +3,6 @@
 mod cases;
 mod opcodes;
 
-use std::error::Error;
 use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,10 +17,9 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rayon::prelude::*;
 
+use crate::Outcome;
 use cases::Case;
 use opcodes::Opcode;
-
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 /// The rows of a, and of b, in a case.
 const SIDE: usize = 64;
@@ -37,7 +35,7 @@ pub(crate) fn all(_: &Gpu, quick: bool) -> Vec<String> {
     check_all(quick).unwrap_or_else(|error| vec![error.to_string()])
 }
 
-fn check_all(quick: bool) -> Result<Vec<String>> {
+fn check_all(quick: bool) -> Outcome<Vec<String>> {
     let context = CudaContext::new(0)?;
     let (major, minor) = context.compute_capability()?;
     let architecture = 10 * major + minor;
@@ -68,7 +66,7 @@ fn check(
     opcode: &Opcode,
     cubin: Vec<u8>,
     quick: bool,
-) -> Result<()> {
+) -> Outcome {
     let kernel = context.load_module(Ptx::from_binary(cubin))?.load_function("kernel")?;
     let (mut compared, mut differing, mut shown) = (0, 0, String::new());
     for (steps, count) in CHAINS {
@@ -81,7 +79,7 @@ fn check(
             (0..if quick { 8 } else { count }).into_par_iter().map(new_case).collect();
         let actual = run(context, &kernel, opcode, &cases)?;
         let expected = cases.par_iter().map(|case| define(chip, opcode, case));
-        let expected = expected.collect::<Result<Vec<_>>>()?.concat();
+        let expected = expected.collect::<Outcome<Vec<_>>>()?.concat();
 
         let wrong: Vec<_> = (0..actual.len()).filter(|&i| actual[i] != expected[i]).collect();
         for &i in wrong.iter().step_by(wrong.len().div_ceil(SHOWN).max(1)) {
@@ -117,7 +115,7 @@ fn run(
     kernel: &CudaFunction,
     opcode: &Opcode,
     cases: &[Case],
-) -> Result<Vec<u64>> {
+) -> Outcome<Vec<u64>> {
     let stream = context.default_stream();
     let a = stream.clone_htod(&to_bytes(opcode.a, cases.iter().flat_map(|case| &case.a)))?;
     let b = stream.clone_htod(&to_bytes(opcode.b, cases.iter().flat_map(|case| &case.b)))?;
@@ -135,7 +133,7 @@ fn run(
 }
 
 /// The codes of d, from the definition.
-fn define(chip: Chip, opcode: &Opcode, case: &Case) -> Result<Vec<u64>> {
+fn define(chip: Chip, opcode: &Opcode, case: &Case) -> Outcome<Vec<u64>> {
     // A short shape should equal the long one with zeros for the products that it lacks.
     let pad = |element: Element, codes: &[u64]| -> Vec<u8> {
         let bytes = to_bytes(element, codes);
@@ -163,13 +161,7 @@ fn define(chip: Chip, opcode: &Opcode, case: &Case) -> Result<Vec<u64>> {
 }
 
 /// Writes a, b, c and the device's d of some cases, those that differ first, for study elsewhere.
-fn dump(
-    path: &Path,
-    opcode: &Opcode,
-    cases: &[Case],
-    actual: &[u64],
-    wrong: &[usize],
-) -> Result<()> {
+fn dump(path: &Path, opcode: &Opcode, cases: &[Case], actual: &[u64], wrong: &[usize]) -> Outcome {
     let mut differs = vec![false; cases.len()];
     wrong.iter().for_each(|index| differs[index / (SIDE * SIDE)] = true);
     let mut order: Vec<_> = (0..cases.len()).collect();
