@@ -10,6 +10,7 @@ from ._convert import cast, pack, round, unpack
 from ._distance import ulp_distance
 from ._fake import fake_quantize
 from ._files import load, save
+from ._include import get_include
 from ._matmul import MatrixUnit, matmul, matrix_units
 from ._native import DataType, __version__
 from ._quantize import quantize
@@ -27,6 +28,7 @@ __all__ = [
     "__version__",
     "cast",
     "fake_quantize",
+    "get_include",
     "limits",
     "load",
     "matmul",

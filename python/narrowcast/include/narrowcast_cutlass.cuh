@@ -1,0 +1,1 @@
+../../../crates/narrowcast-cuda/include/narrowcast_cutlass.cuh
