@@ -4,7 +4,9 @@ import doctest
 import pickle
 import re
 import signal
+import subprocess
 import sys
+from collections import Counter
 from fractions import Fraction
 from pathlib import Path
 
@@ -179,6 +181,7 @@ def test_the_tensor_scales_of_nvfp4_multiply_the_sum():
         ((4, 1, 3, 17), (2, 17, 6)),
         ((900, 3, 40), (900, 40, 5)),
         ((2, 70, 50), (50, 1100)),
+        ((40, 20000), (20000, 150)),
         ((3, 0), (0, 4)),
         ((0, 3), (3, 4)),
         ((2, 3), (3, 0)),
@@ -227,17 +230,42 @@ def test_float32_is_tf32_to_a_chip():
 
 
 def test_ctrl_c_stops_a_product():
-    """The whole would take many seconds."""
-    a = np.ones((1, 1 << 10, 1 << 12), BF16)
-    b = np.ones((1 << 12, 1 << 12), BF16)
-    previous = signal.signal(signal.SIGPROF, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_PROF, 0.3)
+    """After a call that does not look for signals, Python runs their handler only once."""
+    a, looks = np.ones((2048, 2048), BF16), Counter()
+
+    def handler(_, frame):
+        if frame.f_code.co_name == "matmul":
+            looks[frame.f_lasti] += 1
+            if looks[frame.f_lasti] == 3:
+                raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGPROF, handler)
+    signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)
     try:
         with pytest.raises(KeyboardInterrupt):
-            nc.matmul(a, b.T, chip="mi100")
+            nc.matmul(a, a.T, chip="mi100", threads=1)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, previous)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_long_dot_product_needs_little_memory():
+    """Decoded whole, its operands would take a gigabyte."""
+    script = """
+import resource, numpy as np, narrowcast as nc
+a = np.ones(1 << 23, np.float16)
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + (100 << 20),) * 2)
+assert [nc.matmul(a, a, chip=chip, threads=1) for chip in ("h100", "exact")] == [a.size] * 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_blocks_of_two_lengths_promote_at_their_common_divisor():
+    a = nc.quantize(normal(3, 192), "fp8", block=96)
+    b = nc.quantize(normal(192, 4), "fp8", block=64, axis=-2)
+    assert_same(nc.matmul(a, b, chip="h100"), nc.matmul(a, b, chip="h100", promote_every=32))
 
 
 X = np.ones((2, 256), FP8)
@@ -252,7 +280,7 @@ MX = nc.quantize(np.ones(256), "mxfp8")
         (np.ones((2, 1, 1)), np.ones((3, 1, 1)), {}, ValueError, "must broadcast"),
         (X, X.T, {"c": [1, 2, 3]}, ValueError, r"result's \(2, 2\)"),
         (X, X.T, {"chip": "h101"}, ValueError, "the chips are v100, .*gfx942"),
-        (X, X.T, {"chip": "a100"}, TypeError, "one of: float16; bfloat16; tf32. The chip exact"),
+        (X, X.T, {"chip": "a100"}, TypeError, "one of: float16; bfloat16; tf32, given as float32"),
         (X, X.T.astype(BF16), {}, TypeError, "float8_e4m3fn or float8_e5m2"),
         ([1.0], [1.0], {}, TypeError, "cannot multiply float64 by float64"),
         ([1], [1], {"chip": "exact"}, TypeError, "integers of up to 32 bits"),
@@ -265,7 +293,10 @@ MX = nc.quantize(np.ones(256), "mxfp8")
         (MX, MX, {"accumulator": "f16", "chip": "b200"}, TypeError, "in float32 only"),
         (MX, MX, {}, TypeError, r"h100 cannot multiply .* scale for each 32"),
         (MX, X.T, {"chip": "b200"}, TypeError, "Both must be one of"),
-        (X, nc.quantize(X.T, "fp8"), {}, ValueError, "quantize it with axis=-2"),
+        (X, nc.quantize(X.T, "fp8"), {}, ValueError, "with axis=-2, or .*from_parts"),
+        (X, X.T, {"chip": None}, TypeError, "chip must be a name"),
+        (X, X.T, {"instruction": 1}, TypeError, "instruction must be a name"),
+        (X, X.T, {"promote_every": 128.0}, TypeError, "promote_every must be an integer"),
         (nc.quantize(X, "fp8", block=48), X.T, {}, ValueError, "a multiple of 32"),
         (nc.quantize(X, "fp8", block=64), X.T, {"promote_every": 96}, ValueError, "divide 64"),
         (nc.quantize(X, "fp8", block=128), X.T, {"split_k": 4}, ValueError, "multiples of 128"),

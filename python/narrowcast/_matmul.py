@@ -1,6 +1,7 @@
 """Matrix products with the bits of a GPU's matrix units."""
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,9 +30,9 @@ class MatrixUnit:
         alignment_bits: The bits that a term keeps below the block's largest exponent.
         min_exponent: The least exponent to which terms are aligned.
         result_bits: The fraction bits of a result.
-        evidence: What the model has been compared with: this chip on edge cases ("measured") or on
-            ordinary values ("recorded"), another chip of its "architecture", another model
-            ("peer"), or "rational" arithmetic.
+        evidence: What the model has been compared with: this chip on ordinary values ("recorded",
+            or "recorded-from-zero" if only with c = 0), another chip of its "architecture",
+            another model ("peer"), or "rational" arithmetic.
     """
 
     chip: str
@@ -78,10 +79,14 @@ def matmul(
             is a promotion, a split or a float scale. Then it is added in float32.
         accumulator: float32, or float16 where the unit has it. The result has this dtype.
         promote_every: Restarts from zero after this many products, and adds the parts in float32.
-            With float scales along k, the default is the length of their blocks.
+            With float scales along k, the default is the longest that divides their blocks.
         split_k: Cuts k into this many equal ranges, and adds their sums in order in float32.
         threads: The default is one for each core.
     """
+    if not isinstance(chip, str):
+        raise TypeError(f'chip must be a name such as "h100", not {chip!r}')
+    if not isinstance(instruction, str | None):
+        raise TypeError(f'instruction must be a name such as "mma", not {instruction!r}')
     element = element_of(accumulator)
     if element.name not in ("float32", "float16"):
         raise TypeError(f"the accumulator is float32 or float16, not {element.name}")
@@ -110,13 +115,22 @@ def matmul(
     options = {
         "chip": chip,
         "instruction": instruction,
-        "promote_every": promote_every,
-        "split_k": split_k,
+        "promote_every": None
+        if promote_every is None
+        else _integer("promote_every", promote_every),
+        "split_k": _integer("split_k", split_k),
         "threads": threads,
     }
     _native.matmul(left.native(), right.native(), pairs, (result, element), options)
     has_tensor = any(x._from_tensor if isinstance(x, Quantized) else is_tensor(x) for x in (a, b))
     return as_tensor_if_possible(result) if has_tensor else result
+
+
+def _integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
 
 class _Operand:
@@ -129,7 +143,11 @@ class _Operand:
         if not self.shape:
             raise ValueError(f"{name} is a scalar, but must be a vector or a matrix")
         if isinstance(x, Quantized) and len(self.shape) > 1 and x.axis != axis:
-            raise ValueError(f"the blocks of {name} must run along k; quantize it with axis={axis}")
+            raise ValueError(
+                f"the blocks of {name} must run along k. Quantize it with axis={axis}, or for its "
+                "transpose give Quantized.from_parts(q.scheme, q.elements.mT, q.scales.mT, "
+                f"tensor_scale=q.tensor_scale, axis={axis}), with any block and offsets transposed"
+            )
         stored = shape_along_rows(self.shape, axis)
         self.batch = stored[:-2]
         # A vector has no such axis, and gives the result none.

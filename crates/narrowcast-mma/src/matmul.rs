@@ -23,8 +23,8 @@ use crate::{Accumulator, Chip, Instruction, Matrix, Unit, definition};
 /// ```
 ///
 /// A missing scale is 1, and a block that spans all of k counts as a row. NVFP4's tensor scale
-/// counts as none if it is 1, and as its reciprocal in `f32` if it divides. Every NaN result has
-/// all its bits set but the sign.
+/// counts as none if it is 1, and as its reciprocal in `f32` if it divides, even for
+/// [`Chip::Exact`]. Every NaN result has all its bits set but the sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Matmul {
     pub(crate) chip: Chip,
@@ -47,7 +47,7 @@ impl Matmul {
 
     /// Restarts the unit from zero after this many products, a multiple of its
     /// [block](Unit::block_length), and adds the parts in `f32`. With float scales along k, the
-    /// default is the length of their blocks. It changes nothing for [`Chip::Exact`].
+    /// default is the longest that divides their blocks. It changes nothing for [`Chip::Exact`].
     #[must_use]
     pub const fn promote_every(self, products: usize) -> Self {
         Self { promote_every: Some(products), ..self }

@@ -175,9 +175,10 @@ impl<'a> Matrix<'a> {
         self.tensor_scale() * if is_applied { 1.0 } else { self.scale(row, 0) as f32 }
     }
 
-    /// A row's values, without error. A scheme with offsets gives them as it dequantizes.
-    pub(crate) fn exact_row(&self, row: usize) -> Vec<f64> {
-        let codes = (0..self.columns).map(|k| self.code(row, k));
+    /// Some of a row's values, without error. But a scheme with offsets gives them as it
+    /// dequantizes, and a tensor scale that divides counts as its reciprocal in `f32`.
+    pub(crate) fn exact_row(&self, row: usize, k: Range<usize>) -> Vec<f64> {
+        let codes = k.clone().map(|k| self.code(row, k));
         let Some(view) = self.quantized else {
             return codes.map(|code| self.element.decode(code)).collect();
         };
@@ -198,7 +199,7 @@ impl<'a> Matrix<'a> {
                 Some(_) => (element as f32 * scale as f32 + offset()).into(),
             }
         };
-        codes.enumerate().map(value).collect()
+        k.zip(codes).map(value).collect()
     }
 }
 

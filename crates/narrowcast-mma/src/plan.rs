@@ -35,6 +35,31 @@ impl Promotion {
     pub(crate) fn parts(self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         cut(range, self.part_length)
     }
+
+    /// What lies of each part within `window`.
+    pub(crate) fn segments(self, window: Range<usize>) -> Vec<Segment> {
+        let mut segments = Vec::new();
+        let mut start = window.start;
+        while start < window.end {
+            let in_range = start % self.range_length;
+            let left_of_range = self.range_length - in_range;
+            let left_of_part = left_of_range.min(self.part_length - in_range % self.part_length);
+            let length = left_of_part.min(window.end - start);
+            segments.push(Segment {
+                k: start..start + length,
+                ends_part: length == left_of_part,
+                ends_range: length == left_of_range,
+            });
+            start += length;
+        }
+        segments
+    }
+}
+
+pub(crate) struct Segment {
+    pub k: Range<usize>,
+    pub ends_part: bool,
+    pub ends_range: bool,
 }
 
 /// The last piece may be short.
@@ -86,7 +111,7 @@ fn promotion(matmul: &Matmul, unit: &Unit, a: &Matrix, b: &Matrix) -> Result<Opt
              use blocks of a multiple of {block}"
         )));
     }
-    let promote_every = matmul.promote_every.or(scale_lengths().min());
+    let promote_every = matmul.promote_every.or(scale_lengths().reduce(greatest_common_divisor));
     if let Some(part) = promote_every {
         if !part.is_multiple_of(block) {
             return Err(Error::new(format_args!(
@@ -113,6 +138,10 @@ fn promotion(matmul: &Matmul, unit: &Unit, a: &Matrix, b: &Matrix) -> Result<Opt
         promote_every.is_some() || split_k > 1 || a.has_float_scales() || b.has_float_scales();
     let part_length = promote_every.unwrap_or(range_length);
     Ok(leaves_the_unit.then_some(Promotion { depth, range_length, part_length }))
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
 pub(crate) fn choose_unit(
@@ -150,7 +179,9 @@ pub(crate) fn choose_unit(
         _ => {
             let inputs = asked_for.map(|unit| {
                 let elements = list(unit.inputs.iter(), " or ");
-                format!("{elements}{}", Scaled(unit.scale))
+                let carrier =
+                    if unit.inputs == [Element::TF32] { ", given as float32" } else { "" };
+                format!("{elements}{carrier}{}", Scaled(unit.scale))
             });
             format!(
                 "{name} cannot multiply {operands}. Both must be one of: {}. \

@@ -28,10 +28,10 @@ named_enum! {
 named_enum! {
     /// What a model has been compared with.
     Evidence {
-        /// this chip, on edge cases such as subnormals, NaN, overflow and cancellation.
-        Measured = "measured",
         /// this chip, in published recordings of ordinary values.
         Recorded = "recorded",
+        /// the same for one block with c = 0. Any other c, and so any longer sum, is as for `peer`.
+        RecordedFromZero = "recorded-from-zero",
         /// another chip of this architecture.
         Architecture = "architecture",
         /// no hardware, but another model: mmasim 2.1.1.

@@ -16,9 +16,11 @@ use crate::buffers::{Array, read, write};
 use crate::element::Element;
 use crate::runner::Runner;
 
-/// The columns of results that are computed together. Each call into the library decodes its columns
-/// anew, so a strip leaves it enough rows to repay that before the next look for Ctrl-C.
-const STRIP: usize = 512;
+/// Each call into the library decodes its rows and columns anew. To repay that before the next look
+/// for Ctrl-C, a call takes a strip of columns with about this many elements of b,
+const STRIP_ELEMENTS: usize = 1 << 21;
+/// and at least this many rows and columns.
+const LEAST_SIDE: usize = 32;
 
 /// The matrices of a batch, one under another, with k along their rows.
 #[derive(FromPyObject)]
@@ -86,6 +88,9 @@ pub(crate) fn matmul(
         b: b.matrix(&codes[1], scales[1].as_deref())?,
         rows: a.shape[1],
         columns: b.shape[1],
+        strip: (STRIP_ELEMENTS / a.shape[2].max(1))
+            .clamp(LEAST_SIDE, 512)
+            .next_multiple_of(LEAST_SIDE),
         pairs: try_cast_slice(&pairs).map_err(value_error)?,
     };
     let (d, Element(accumulator)) = d;
@@ -107,6 +112,8 @@ struct Batch<'a> {
     /// Those of one product.
     rows: usize,
     columns: usize,
+    /// The columns of a strip.
+    strip: usize,
     pairs: &'a [[usize; 2]],
 }
 
@@ -128,13 +135,13 @@ impl Batch<'_> {
         self.multiply::<T>([0, 0], &none, &mut [], false)?;
 
         // The work is counted in multiply-adds, and cut between the rows of strips.
-        let lines = self.pairs.len() * self.columns.div_ceil(STRIP) * self.rows;
-        let line_cost = self.columns.clamp(1, STRIP).saturating_mul(self.a.shape()[1].max(1));
+        let lines = self.pairs.len() * self.columns.div_ceil(self.strip) * self.rows;
+        let line_cost = self.columns.clamp(1, self.strip).saturating_mul(self.a.shape()[1].max(1));
         let cost =
             lines.checked_mul(line_cost).ok_or_else(|| value_error("the product is too large"))?;
         let runner = Runner::new(threads, cost)?;
         let is_parallel = runner.is_parallel();
-        runner.run(line_cost, |piece| {
+        runner.run(line_cost * self.rows.clamp(1, LEAST_SIDE).min(lines.max(1)), |piece| {
             let patches = self.patches(piece.start / line_cost..piece.end / line_cost);
             let compute = |patch: &Patch| {
                 let mut results =
@@ -164,14 +171,14 @@ impl Batch<'_> {
 
     /// Lines count through the rows, then the strips, then the products.
     fn patches(&self, mut lines: Range<usize>) -> Vec<Patch> {
-        let strips = self.columns.div_ceil(STRIP);
+        let strips = self.columns.div_ceil(self.strip);
         let mut patches = Vec::new();
         while !lines.is_empty() {
             let (strip, first_row) = (lines.start / self.rows, lines.start % self.rows);
-            let first_column = strip % strips * STRIP;
+            let first_column = strip % strips * self.strip;
             let rows = first_row..self.rows.min(first_row + lines.len());
             lines.start += rows.len();
-            let columns = first_column..self.columns.min(first_column + STRIP);
+            let columns = first_column..self.columns.min(first_column + self.strip);
             patches.push(Patch { product: strip / strips, rows, columns });
         }
         patches

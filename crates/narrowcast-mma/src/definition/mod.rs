@@ -35,7 +35,7 @@ pub(crate) fn multiply(plan: &Plan, d: &mut [f32]) {
 
 fn decode_row(plan: &Plan, matrix: &Matrix, row: usize) -> Vec<Number> {
     if plan.unit.chip == Chip::Exact {
-        return matrix.exact_row(row).into_iter().map(Number::exact).collect();
+        return matrix.exact_row(row, 0..matrix.columns).into_iter().map(Number::exact).collect();
     }
     let algorithm = plan.unit.algorithm();
     let seen_as = if algorithm == Algorithm::Split { Element::F16 } else { matrix.input() };

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::panel::Panel;
 use super::products::Products;
-use super::{COLUMNS, Kernel, ROWS, Tile, amd, nvidia};
+use super::{COLUMNS, Kernel, ROWS, Tile, Window, amd, nvidia};
 use crate::plan::Plan;
 use crate::unit::Arithmetic;
 use crate::{Algorithm, Matrix};
@@ -18,54 +18,79 @@ pub(super) struct Blocks;
 
 impl Kernel for Blocks {
     type Panel<const WIDTH: usize> = Panel<WIDTH>;
+    /// The totals, and under a promotion the sums of the present range and of the present part.
+    type Sums = [Tile; 3];
 
-    fn pack<const WIDTH: usize>(plan: &Plan, matrix: &Matrix, rows: Range<usize>) -> Panel<WIDTH> {
-        Panel::new(plan, matrix, rows)
+    fn pack<const WIDTH: usize>(
+        plan: &Plan,
+        matrix: &Matrix,
+        rows: Range<usize>,
+        window: &Window,
+    ) -> Panel<WIDTH> {
+        Panel::new(plan, matrix, rows, window)
     }
 
-    fn multiply<S: Simd>(
+    fn start(c: Tile) -> [Tile; 3] {
+        [c, Tile::default(), Tile::default()]
+    }
+
+    fn advance<S: Simd>(
         simd: S,
         plan: &Plan,
+        window: &Window,
         a: &Panel<ROWS>,
         b: &Panel<COLUMNS>,
-        tile: &mut Tile,
+        tiles: &mut [Tile; 3],
     ) {
         simd.vectorize(
             #[inline(always)]
             || {
                 for index in 0..COLUMNS / S::f32s::LEN {
                     let products = Products::new(simd, a, b, index);
-                    let mut sums = [S::f32s::splat(simd, 0.0); ROWS];
-                    for row in 0..ROWS {
-                        sums[row] = products.columns(&tile[row]);
+                    let mut sums = [[S::f32s::splat(simd, 0.0); ROWS]; 3];
+                    for (sum, lanes) in sums.as_flattened_mut().iter_mut().zip(tiles.as_flattened())
+                    {
+                        *sum = products.columns(lanes);
                     }
-                    add_all(plan, &products, &mut sums);
-                    for row in 0..ROWS {
-                        sums[row]
-                            .store_slice(&mut tile[row][index * S::f32s::LEN..][..S::f32s::LEN]);
+                    add_window(plan, window, &products, &mut sums);
+                    for (sum, lanes) in sums.as_flattened().iter().zip(tiles.as_flattened_mut()) {
+                        sum.store_slice(&mut lanes[products.column(0)..][..S::f32s::LEN]);
                     }
                 }
             },
         );
     }
+
+    /// An f16 total is rounded later, when the whole result is narrowed.
+    #[inline]
+    fn result(_: &Plan, [totals, ..]: &[Tile; 3], [row, column]: [usize; 2], _: [usize; 2]) -> f32 {
+        totals[row][column]
+    }
 }
 
-/// An f16 total is rounded later, when the whole result is narrowed.
 #[inline(always)]
-fn add_all<S: Simd>(plan: &Plan, products: &Products<S>, totals: &mut Sums<S>) {
-    let Some(promotion) = plan.promotion else {
-        return add_blocks(plan.arithmetic(), products, 0..plan.a.columns, totals);
-    };
+fn add_window<S: Simd>(
+    plan: &Plan,
+    window: &Window,
+    products: &Products<S>,
+    [totals, range, part]: &mut [Sums<S>; 3],
+) {
+    if plan.promotion.is_none() {
+        return add_blocks(plan.arithmetic(), products, 0..window.k.len(), totals);
+    }
     let zeros = [S::f32s::splat(products.simd, 0.0); ROWS];
-    let mut scales = products.a.part_scales.iter().zip(&products.b.part_scales);
-    for range in promotion.ranges() {
-        let mut sums = zeros;
-        for (part, (a, b)) in promotion.parts(range).zip(&mut scales) {
-            let mut results = zeros;
-            add_blocks(plan.arithmetic(), products, part, &mut results);
-            add_scaled(products, (a, b), &results, &mut sums);
+    let scales = products.a.part_scales.iter().zip(&products.b.part_scales);
+    for (segment, scales) in window.segments.iter().zip(scales) {
+        let k = segment.k.start - window.k.start..segment.k.end - window.k.start;
+        add_blocks(plan.arithmetic(), products, k, part);
+        if segment.ends_part {
+            add_scaled(products, scales, part, range);
+            *part = zeros;
         }
-        add_scaled(products, (&products.a.row_scales, &products.b.row_scales), &sums, totals);
+        if segment.ends_range {
+            add_scaled(products, (&products.a.row_scales, &products.b.row_scales), range, totals);
+            *range = zeros;
+        }
     }
 }
 

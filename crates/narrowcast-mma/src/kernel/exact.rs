@@ -1,17 +1,19 @@
 //! The exact product. A sum in `f64` with a bound on its error decides nearly every rounding, and
 //! the definition decides the rest.
 
+use std::array;
+use std::iter::zip;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use narrowcast::Element;
 
 use super::decode::decode;
-use super::{COLUMNS, Kernel, ROWS, Tile};
+use super::{COLUMNS, Kernel, ROWS, Tile, WINDOW, Window};
 use crate::Matrix;
 use crate::definition::number::{Number, power_of_two};
 use crate::definition::{self, exact};
-use crate::plan::Plan;
+use crate::plan::{Plan, cut};
 
 pub(super) struct Exact;
 
@@ -23,15 +25,37 @@ pub(super) struct Panel<const WIDTH: usize> {
     is_extreme: bool,
 }
 
+pub(super) struct Sums {
+    c: Tile,
+    /// `Σ a × b`
+    products: [[f64; COLUMNS]; ROWS],
+    /// `Σ |a × b|`
+    magnitudes: [[f64; COLUMNS]; ROWS],
+    /// As in the panels, over all windows so far.
+    a_places: [i32; ROWS],
+    b_places: [i32; COLUMNS],
+    is_extreme: bool,
+}
+
+/// Values with an exponent or a place beyond this are extreme.
+const LIMIT: i32 = 450;
+
 impl Kernel for Exact {
     type Panel<const WIDTH: usize> = Panel<WIDTH>;
+    type Sums = Sums;
 
-    fn pack<const WIDTH: usize>(_: &Plan, matrix: &Matrix, rows: Range<usize>) -> Panel<WIDTH> {
-        const LIMIT: i32 = 450;
-        let values = vec![[0.0; WIDTH]; matrix.columns];
+    fn pack<const WIDTH: usize>(
+        _: &Plan,
+        matrix: &Matrix,
+        rows: Range<usize>,
+        window: &Window,
+    ) -> Panel<WIDTH> {
+        let values = vec![[0.0; WIDTH]; window.k.len()];
         let mut panel = Panel { values, places: [LIMIT; WIDTH], is_extreme: false };
         for (lane, row) in rows.enumerate() {
-            for (lanes, value) in panel.values.iter_mut().zip(row_values(matrix, row)) {
+            for (lanes, value) in
+                panel.values.iter_mut().zip(row_values(matrix, row, window.k.clone()))
+            {
                 lanes[lane] = value;
                 let number = Number::exact(value);
                 if number.significand != 0 {
@@ -43,78 +67,94 @@ impl Kernel for Exact {
         panel
     }
 
-    fn multiply<S: Simd>(
+    fn start(c: Tile) -> Sums {
+        Sums {
+            c,
+            products: Default::default(),
+            magnitudes: Default::default(),
+            a_places: [LIMIT; ROWS],
+            b_places: [LIMIT; COLUMNS],
+            is_extreme: false,
+        }
+    }
+
+    fn advance<S: Simd>(
         simd: S,
-        plan: &Plan,
+        _: &Plan,
+        _: &Window,
         a: &Panel<ROWS>,
         b: &Panel<COLUMNS>,
-        tile: &mut Tile,
+        sums: &mut Sums,
     ) {
-        let [sums, magnitudes] = simd.vectorize(
+        simd.vectorize(
             #[inline(always)]
-            || add_products(simd, a, b),
+            || add_products(simd, a, b, sums),
         );
+        sums.a_places = array::from_fn(|row| sums.a_places[row].min(a.places[row]));
+        sums.b_places = array::from_fn(|column| sums.b_places[column].min(b.places[column]));
+        sums.is_extreme |= a.is_extreme || b.is_extreme;
+    }
+
+    #[inline]
+    fn result(plan: &Plan, sums: &Sums, [row, column]: [usize; 2], [i, j]: [usize; 2]) -> f32 {
+        let c = f64::from(sums.c[row][column]);
         let to = plan.unit.accumulator();
-        for (row, results) in tile.iter_mut().enumerate() {
-            for (column, d) in results.iter_mut().enumerate() {
-                let c = f64::from(*d);
-                let estimate = Estimate {
-                    sum: sums[row][column],
-                    magnitude: magnitudes[row][column],
-                    place: a.places[row] + b.places[column],
-                    count: a.values.len(),
-                };
-                let decided = estimate.round(c, to).filter(|_| !(a.is_extreme || b.is_extreme));
-                *d = decided.unwrap_or_else(|| {
-                    let pairs = a.values.iter().zip(&b.values).map(|(a, b)| [a[row], b[column]]);
-                    exact::dot(pairs, c, to) as f32
-                });
-            }
-        }
+        let estimate = Estimate {
+            sum: sums.products[row][column],
+            magnitude: sums.magnitudes[row][column],
+            place: sums.a_places[row] + sums.b_places[column],
+            count: plan.a.columns,
+        };
+        estimate.round(c, to).filter(|_| !sums.is_extreme).unwrap_or_else(|| {
+            let pairs = cut(0..plan.a.columns, WINDOW).flat_map(|k| {
+                zip(row_values(&plan.a, i, k.clone()), row_values(&plan.b, j, k))
+                    .map(<[f64; 2]>::from)
+            });
+            exact::dot(pairs, c, to) as f32
+        })
     }
 }
 
-fn row_values(matrix: &Matrix, row: usize) -> Vec<f64> {
-    let mut elements = vec![0.0; matrix.columns];
-    if decode(matrix, matrix.element, [row, 0], &mut elements).is_none() {
-        return matrix.exact_row(row);
+fn row_values(matrix: &Matrix, row: usize, k: Range<usize>) -> Vec<f64> {
+    let mut elements = vec![0.0; k.len()];
+    if decode(matrix, matrix.element, [row, k.start], &mut elements).is_none() {
+        return matrix.exact_row(row, k);
     }
     // A scheme of floats has neither a codebook nor offsets.
     let [_, width] = matrix.block_shape();
-    let mut values = Vec::with_capacity(elements.len());
-    for block in elements.chunks(width) {
-        let scale = matrix.scale(row, values.len()) * f64::from(matrix.tensor_scale());
-        values.extend(block.iter().map(|&element| f64::from(element) * scale));
+    let mut values = Vec::with_capacity(k.len());
+    while values.len() < k.len() {
+        let start = k.start + values.len();
+        let scale = matrix.scale(row, start) * f64::from(matrix.tensor_scale());
+        let block = elements[values.len()..].iter().take(width - start % width);
+        values.extend(block.map(|&element| f64::from(element) * scale));
     }
     values
 }
 
-/// `Σ a × b` and `Σ |a × b|`.
 #[inline(always)]
-fn add_products<S: Simd>(
-    simd: S,
-    a: &Panel<ROWS>,
-    b: &Panel<COLUMNS>,
-) -> [[[f64; COLUMNS]; ROWS]; 2] {
-    let mut tiles = [[[0.0; COLUMNS]; ROWS]; 2];
+fn add_products<S: Simd>(simd: S, a: &Panel<ROWS>, b: &Panel<COLUMNS>, sums: &mut Sums) {
     for first in (0..COLUMNS).step_by(S::f64s::LEN) {
         let lanes = first..first + S::f64s::LEN;
-        let mut sums = [S::f64s::splat(simd, 0.0); ROWS];
-        let mut magnitudes = sums;
+        let mut products = [S::f64s::splat(simd, 0.0); ROWS];
+        let mut magnitudes = products;
+        for row in 0..ROWS {
+            products[row] = S::f64s::from_slice(simd, &sums.products[row][lanes.clone()]);
+            magnitudes[row] = S::f64s::from_slice(simd, &sums.magnitudes[row][lanes.clone()]);
+        }
         for (a, b) in a.values.iter().zip(&b.values) {
             let b = S::f64s::from_slice(simd, &b[lanes.clone()]);
             for row in 0..ROWS {
                 let a = S::f64s::splat(simd, a[row]);
-                sums[row] = a.mul_add(b, sums[row]);
+                products[row] = a.mul_add(b, products[row]);
                 magnitudes[row] = a.abs().mul_add(b.abs(), magnitudes[row]);
             }
         }
         for row in 0..ROWS {
-            sums[row].store_slice(&mut tiles[0][row][lanes.clone()]);
-            magnitudes[row].store_slice(&mut tiles[1][row][lanes.clone()]);
+            products[row].store_slice(&mut sums.products[row][lanes.clone()]);
+            magnitudes[row].store_slice(&mut sums.magnitudes[row][lanes.clone()]);
         }
     }
-    tiles
 }
 
 /// A sum in `f64` of `count` products, which are multiples of 2^`place`.

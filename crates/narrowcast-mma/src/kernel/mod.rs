@@ -4,10 +4,10 @@
 //! A panel of a and one of b give a *tile* of results.
 //!
 //! ```text
-//! for each slab of b:                 pack its panels
-//!     for each band of a, in parallel:    pack its panels
+//! for each slab of b's rows, and each window of k:    pack its panels
+//!     for each band of a's rows, in parallel:         pack its panels
 //!         for each panel of b, and each of a:
-//!             compute the tile, through all of k
+//!             advance the tile's sums through the window
 //! ```
 
 mod amd;
@@ -21,21 +21,25 @@ mod products;
 #[cfg(test)]
 mod tests;
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd};
 use rayon::prelude::*;
 
 use crate::accumulator::NAN;
-use crate::plan::{Plan, cut};
+use crate::plan::{Plan, Segment, cut};
 use crate::{Chip, Matrix};
 
 /// The rows of a tile. Their sums are independent, which hides the latency of each.
 const ROWS: usize = 4;
 /// The columns of a tile: the lanes of the widest vector.
 const COLUMNS: usize = 16;
-/// The elements of b that are packed at once. This bounds the memory.
-const SLAB_ELEMENTS: usize = 1 << 22;
+/// The most of k that is packed at once. It is a multiple of every unit's block. The unit tests
+/// shorten it, so that small products cross several windows.
+const WINDOW: usize = if cfg!(test) { 128 } else { 1 << 13 };
+/// The elements of b that are packed at once. With the window, this bounds the memory.
+const SLAB_ELEMENTS: usize = WINDOW << 9;
 /// The most rows of a that take turns with a panel of b, while that is in the cache.
 const BAND_ROWS: usize = 32;
 
@@ -47,24 +51,39 @@ pub(crate) enum Threads {
     All,
 }
 
+/// Some of k.
+struct Window {
+    k: Range<usize>,
+    /// Empty without a promotion.
+    segments: Vec<Segment>,
+}
+
 trait Kernel {
     type Panel<const WIDTH: usize>: Send + Sync;
+    /// What a tile carries from one window to the next.
+    type Sums: Send;
 
     /// Rows that are missing from a full panel are zeros.
     fn pack<const WIDTH: usize>(
         plan: &Plan,
         matrix: &Matrix,
         rows: Range<usize>,
+        window: &Window,
     ) -> Self::Panel<WIDTH>;
 
-    /// The tile holds c at first.
-    fn multiply<S: Simd>(
+    fn start(c: Tile) -> Self::Sums;
+
+    fn advance<S: Simd>(
         simd: S,
         plan: &Plan,
+        window: &Window,
         a: &Self::Panel<ROWS>,
         b: &Self::Panel<COLUMNS>,
-        tile: &mut Tile,
+        sums: &mut Self::Sums,
     );
+
+    /// The result that lies at `in_tile` and at `in_d`.
+    fn result(plan: &Plan, sums: &Self::Sums, in_tile: [usize; 2], in_d: [usize; 2]) -> f32;
 }
 
 pub(crate) fn best_level() -> Level {
@@ -85,44 +104,76 @@ pub(crate) fn multiply(plan: &Plan, level: Level, threads: Threads, d: &mut [f32
 
 fn multiply_with<K: Kernel>(plan: &Plan, level: Level, threads: Threads, d: &mut [f32]) {
     let [columns, depth] = plan.b.shape();
-    let slab_columns = (SLAB_ELEMENTS / depth.max(1)).max(1).next_multiple_of(COLUMNS);
-    let bands = if threads == Threads::One { 1 } else { 4 * rayon::current_num_threads() };
-    let band_rows = plan.a.rows.div_ceil(bands).next_multiple_of(ROWS).min(BAND_ROWS);
+    let slab_columns = (SLAB_ELEMENTS / depth.clamp(1, WINDOW)).next_multiple_of(COLUMNS);
+    let shares = if threads == Threads::One { 1 } else { 4 * rayon::current_num_threads() };
+    let band_rows = plan.a.rows.div_ceil(shares).next_multiple_of(ROWS).min(BAND_ROWS);
+    let band = |(index, d)| Band::<K> { first_row: index * band_rows, d, paused: VecDeque::new() };
+    let mut bands: Vec<_> = d.chunks_mut(band_rows * columns).enumerate().map(band).collect();
+
     for slab in cut(0..columns, slab_columns) {
-        let pack = |columns: Range<usize>| (K::pack(plan, &plan.b, columns.clone()), columns);
         let pieces: Vec<_> = cut(slab, COLUMNS).collect();
-        let panels: Vec<_> = match threads {
-            Threads::One => pieces.into_iter().map(pack).collect(),
-            Threads::All => pieces.into_par_iter().map(pack).collect(),
-        };
-        let band = |(index, d)| multiply_band::<K>(plan, level, index * band_rows, &panels, d);
-        match threads {
-            Threads::One => d.chunks_mut(band_rows * columns).enumerate().for_each(band),
-            Threads::All => d.par_chunks_mut(band_rows * columns).enumerate().for_each(band),
+        for start in (0..depth.max(1)).step_by(WINDOW) {
+            let k = start..depth.min(start + WINDOW);
+            let segments = plan.promotion.map(|promotion| promotion.segments(k.clone()));
+            let window = Window { k, segments: segments.unwrap_or_default() };
+            let pack = |columns: &Range<usize>| {
+                (K::pack(plan, &plan.b, columns.clone(), &window), columns.clone())
+            };
+            let panels: Vec<_> = match threads {
+                Threads::One => pieces.iter().map(pack).collect(),
+                Threads::All => pieces.par_iter().map(pack).collect(),
+            };
+            let advance = |band: &mut Band<K>| band.advance(plan, level, &window, &panels);
+            match threads {
+                Threads::One => bands.iter_mut().for_each(advance),
+                Threads::All => bands.par_iter_mut().for_each(advance),
+            }
         }
     }
 }
 
-fn multiply_band<K: Kernel>(
-    plan: &Plan,
-    level: Level,
+/// Some whole rows of d.
+struct Band<'a, K: Kernel> {
     first_row: usize,
-    b_panels: &[(K::Panel<COLUMNS>, Range<usize>)],
-    d: &mut [f32],
-) {
-    let width = plan.b.rows;
-    let rows = first_row..first_row + d.len() / width;
-    let a_panels: Vec<_> = cut(rows, ROWS).map(|rows| K::pack(plan, &plan.a, rows)).collect();
-    for (b, columns) in b_panels {
-        for (a, d) in a_panels.iter().zip(d.chunks_mut(ROWS * width)) {
-            let mut tile = [[0.0; COLUMNS]; ROWS];
-            for (tile_row, c) in tile.iter_mut().zip(d.chunks(width)) {
-                tile_row[..columns.len()].copy_from_slice(&c[columns.clone()]);
-            }
-            multiply_tile::<K>(plan, level, a, b, &mut tile);
-            for (tile_row, d) in tile.iter().zip(d.chunks_mut(width)) {
-                for (d, &result) in d[columns.clone()].iter_mut().zip(tile_row) {
-                    *d = if result.is_nan() { NAN } else { result };
+    d: &'a mut [f32],
+    /// The sums of the slab's tiles, in order, between two windows.
+    paused: VecDeque<K::Sums>,
+}
+
+impl<K: Kernel> Band<'_, K> {
+    fn advance(
+        &mut self,
+        plan: &Plan,
+        level: Level,
+        window: &Window,
+        b_panels: &[(K::Panel<COLUMNS>, Range<usize>)],
+    ) {
+        let [width, depth] = plan.b.shape();
+        let pack = |rows: Range<usize>| (K::pack(plan, &plan.a, rows.clone(), window), rows);
+        let rows = self.first_row..self.first_row + self.d.len() / width;
+        let a_panels: Vec<_> = cut(rows, ROWS).map(pack).collect();
+        for (b, columns) in b_panels {
+            for ((a, rows), d) in a_panels.iter().zip(self.d.chunks_mut(ROWS * width)) {
+                let mut sums = if window.k.start == 0 {
+                    let mut tile = [[0.0; COLUMNS]; ROWS];
+                    for (tile_row, c) in tile.iter_mut().zip(d.chunks(width)) {
+                        tile_row[..columns.len()].copy_from_slice(&c[columns.clone()]);
+                    }
+                    K::start(tile)
+                } else {
+                    self.paused.pop_front().expect("every window has the same tiles")
+                };
+                advance_tile::<K>(plan, level, window, a, b, &mut sums);
+                if window.k.end < depth {
+                    self.paused.push_back(sums);
+                    continue;
+                }
+                for (row, d) in d.chunks_mut(width).enumerate() {
+                    for (column, d) in d[columns.clone()].iter_mut().enumerate() {
+                        let in_d = [rows.start + row, columns.start + column];
+                        let result = K::result(plan, &sums, [row, column], in_d);
+                        *d = if result.is_nan() { NAN } else { result };
+                    }
                 }
             }
         }
@@ -130,19 +181,23 @@ fn multiply_band<K: Kernel>(
 }
 
 /// On x86-64 it leaves out SSE4.2, which few processors stop at, to build faster.
-fn multiply_tile<K: Kernel>(
+fn advance_tile<K: Kernel>(
     plan: &Plan,
     level: Level,
+    window: &Window,
     a: &K::Panel<ROWS>,
     b: &K::Panel<COLUMNS>,
-    tile: &mut Tile,
+    sums: &mut K::Sums,
 ) {
     #[cfg(target_arch = "x86_64")]
     match level {
-        Level::Avx512(simd) => K::multiply(simd, plan, a, b, tile),
-        Level::Avx2(simd) => K::multiply(simd, plan, a, b, tile),
-        _ => K::multiply(level.as_sse2().expect("SSE2 is part of x86-64"), plan, a, b, tile),
+        Level::Avx512(simd) => K::advance(simd, plan, window, a, b, sums),
+        Level::Avx2(simd) => K::advance(simd, plan, window, a, b, sums),
+        _ => {
+            let simd = level.as_sse2().expect("SSE2 is part of x86-64");
+            K::advance(simd, plan, window, a, b, sums);
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    fearless_simd::dispatch!(level, simd => K::multiply(simd, plan, a, b, tile));
+    fearless_simd::dispatch!(level, simd => K::advance(simd, plan, window, a, b, sums));
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use narrowcast::Element;
 
+use super::Window;
 use super::decode::decode;
 use crate::definition::number::{Number, power_of_two};
 use crate::plan::Plan;
@@ -14,7 +15,7 @@ use crate::{Algorithm, Matrix};
 /// The exponent of zero. Its sum with any other is below every real one, and fits an `i16`.
 pub(super) const NO_EXPONENT: i32 = -8192;
 
-/// Every plane has one lane for each row. k is padded with zeros to whole blocks, and where a unit
+/// Every plane has one lane for each row, and starts at the window. k is padded with zeros to whole blocks, and where a unit
 /// takes a block in two halves, each half is gathered.
 pub(super) struct Panel<const WIDTH: usize> {
     /// For each k, without scales.
@@ -25,7 +26,7 @@ pub(super) struct Panel<const WIDTH: usize> {
     pub exponent_range: [i32; 2],
     /// For each [`GROUP`] of k, if the unit applies scales.
     pub block_scales: Vec<BlockScales<WIDTH>>,
-    /// For each part of a promotion, in order.
+    /// For each segment of the window.
     pub part_scales: Vec<[f32; WIDTH]>,
     pub row_scales: [f32; WIDTH],
 }
@@ -36,25 +37,22 @@ pub(super) struct BlockScales<const WIDTH: usize> {
 }
 
 impl<const WIDTH: usize> Panel<WIDTH> {
-    pub(super) fn new(plan: &Plan, matrix: &Matrix, rows: Range<usize>) -> Self {
+    pub(super) fn new(plan: &Plan, matrix: &Matrix, rows: Range<usize>, window: &Window) -> Self {
         let algorithm = plan.unit.algorithm();
         let seen_as = if algorithm == Algorithm::Split { Element::F16 } else { matrix.input() };
         let least = seen_as.format().expect("a unit takes only floats").min_exponent();
-        let values = values(plan, matrix, rows.clone(), least);
+        let values = values(plan, matrix, rows.clone(), window.k.clone(), least);
         let (exponents, exponent_range) = exponents(&values, least);
 
         let scales_of = |scale: &dyn Fn(usize) -> f32| {
             array::from_fn(|lane| if lane < rows.len() { scale(rows.start + lane) } else { 1.0 })
         };
-        let mut part_scales = Vec::new();
-        let mut row_scales = [1.0; WIDTH];
-        if let Some(promotion) = plan.promotion {
-            let parts = promotion.ranges().flat_map(|range| promotion.parts(range));
-            part_scales
-                .extend(parts.map(|part| scales_of(&|row| matrix.part_scale(row, part.start))));
-            row_scales = scales_of(&|row| matrix.row_scale(row));
-        }
-        let block_scales = block_scales(matrix, rows, values.len());
+        let starts = window.segments.iter().map(|segment| segment.k.start);
+        let part_scales = starts.map(|k| scales_of(&|row| matrix.part_scale(row, k))).collect();
+        let has_scales = !window.segments.is_empty();
+        let row_scales = scales_of(&|row| if has_scales { matrix.row_scale(row) } else { 1.0 });
+        let block_scales =
+            block_scales(matrix, rows, window.k.start..window.k.start + values.len());
         Self { values, exponents, exponent_range, block_scales, part_scales, row_scales }
     }
 }
@@ -63,15 +61,16 @@ fn values<const WIDTH: usize>(
     plan: &Plan,
     matrix: &Matrix,
     rows: Range<usize>,
+    k: Range<usize>,
     least_exponent: i32,
 ) -> Vec<[f32; WIDTH]> {
     let length = plan.arithmetic().length;
-    let mut values = vec![[0.0; WIDTH]; matrix.columns.next_multiple_of(length)];
+    let mut values = vec![[0.0; WIDTH]; k.len().next_multiple_of(length)];
     // Pieces of k keep the transposition within the first cache.
     let mut decoded = [0.0; 256];
-    for (index, values) in values[..matrix.columns].chunks_mut(decoded.len()).enumerate() {
+    for (index, values) in values[..k.len()].chunks_mut(decoded.len()).enumerate() {
         for (lane, row) in rows.clone().enumerate() {
-            let start = [row, index * decoded.len()];
+            let start = [row, k.start + index * decoded.len()];
             decode(matrix, matrix.input(), start, &mut decoded[..values.len()])
                 .expect("a unit takes this type");
             values.iter_mut().zip(&decoded).for_each(|(lanes, &value)| lanes[lane] = value);
@@ -125,7 +124,7 @@ fn exponents<const WIDTH: usize>(
 fn block_scales<const WIDTH: usize>(
     matrix: &Matrix,
     rows: Range<usize>,
-    depth: usize,
+    padded_k: Range<usize>,
 ) -> Vec<BlockScales<WIDTH>> {
     let Some(scale) = matrix.block_scale() else { return Vec::new() };
     let group = |k| {
@@ -138,5 +137,5 @@ fn block_scales<const WIDTH: usize>(
         }
         scales
     };
-    (0..depth).step_by(GROUP).map(group).collect()
+    padded_k.step_by(GROUP).map(group).collect()
 }

@@ -1,7 +1,6 @@
 //! Every kernel, at every SIMD level that this CPU offers, against the definition.
 
-// The edge cases that the GPU check holds the definition to.
-#[path = "../../../narrowcast-cuda/src/bin/check/matrix/cases.rs"]
+// A link to the edge cases that the GPU check holds the definition to.
 mod cases;
 
 use std::collections::HashSet;
@@ -12,7 +11,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::{SLAB_ELEMENTS, Threads, best_level};
+use super::{SLAB_ELEMENTS, Threads, WINDOW, best_level};
 use crate::plan::Plan;
 use crate::{Chip, Matmul, Matrix, Unit, definition};
 use cases::Case;
@@ -138,6 +137,7 @@ fn every_unit_equals_the_definition() {
         let length = unit.block_length().unwrap_or(16);
         for seed in 0..300 {
             let depth = [length, length, 3 * length, 1 + seed % (2 * length)][seed % 4];
+            let depth = if seed % 25 == 0 { 2 * WINDOW + depth } else { depth };
             let scheme = |element, _: &mut _| own_scheme(unit, element);
             compare_case(unit, matmul_for(unit), depth, scheme, seed as u64);
         }
@@ -155,6 +155,8 @@ fn promotions_and_splits_equal_the_definition() {
             (matmul.promote_every(2 * length), 5 * length),
             (matmul.split_k(3), 6 * length),
             (matmul.split_k(2).promote_every(2 * length), 6 * length),
+            (matmul.promote_every(192), 3 * WINDOW + 7),
+            (matmul.split_k(2).promote_every(WINDOW), 3 * WINDOW),
         ];
         for (seed, &(matmul, depth)) in (0..24).zip(orders.iter().cycle()) {
             compare_case(unit, matmul, depth, |element, _| own_scheme(unit, element), seed);
@@ -165,7 +167,7 @@ fn promotions_and_splits_equal_the_definition() {
 #[test]
 fn float_scales_equal_the_definition() {
     let blocks =
-        [Block::Group(32), Block::Row, Block::Tensor, Block::Tile { rows: 3, columns: 64 }];
+        [Block::Group(96), Block::Row, Block::Tensor, Block::Tile { rows: 3, columns: 64 }];
     let scheme = |element, rng: &mut SmallRng| {
         let scale = *[Element::F32, Element::BF16].choose(rng).unwrap();
         Scheme::new(element, scale, *blocks.choose(rng).unwrap()).ok()
@@ -173,7 +175,7 @@ fn float_scales_equal_the_definition() {
     let takes_fp8 = |unit: &&Unit| unit.inputs.is_empty() || unit.inputs.contains(&Element::F8E5M2);
     for unit in distinct_units().filter(takes_fp8).filter(|unit| unit.scale.is_none()) {
         for seed in 0..40 {
-            let (split_k, depth) = if seed % 2 == 0 { (1, 150) } else { (2, 256) };
+            let (split_k, depth) = if seed % 2 == 0 { (1, 150) } else { (2, 384) };
             compare_case(unit, matmul_for(unit).split_k(split_k), depth, scheme, seed);
         }
     }
@@ -200,7 +202,7 @@ fn slabs_and_bands_cover_a_large_product() {
     // Small integers, whose sums every unit gives exactly.
     let mut integers =
         |count| -> Vec<f32> { (0..count).map(|_| rng.random_range(-2..=2) as f32).collect() };
-    for [m, n, k] in [[2, SLAB_ELEMENTS / 2048 + 19, 2048], [131, 35, 300]] {
+    for [m, n, k] in [[6, SLAB_ELEMENTS / WINDOW + 19, 2 * WINDOW + 5], [131, 35, 300]] {
         let (a, b) = (integers(m * k), integers(n * k));
         let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum();
         let expected: Vec<f32> = a.chunks(k).flat_map(|a| b.chunks(k).map(|b| dot(a, b))).collect();

@@ -19,6 +19,17 @@ fn a_tensor_scale_may_divide() {
 }
 
 #[test]
+fn even_exact_takes_the_rounded_reciprocal_of_a_divisor() {
+    // 3 / 3 − 1, where the `f32` nearest to a third is 11184811 × 2^-25.
+    let layout = Scheme::NVFP4.layout(1, 1).unwrap();
+    let divisor = Some(TensorScale::Divisor(3.0));
+    let a = Matrix::quantized(QuantizedView::new(layout, &[0x05], &[0x38], divisor).unwrap());
+    let (b, mut d) = (Matrix::new(&[1.0_f32], 1, 1).unwrap(), [-1.0_f32]);
+    Matmul::new(Chip::Exact).multiply(a, b, &mut d).unwrap();
+    assert_eq!(d, [2_f32.powi(-25)]);
+}
+
+#[test]
 fn rows_of_rows_count_from_the_view() {
     let values = [1.0, 2.0, 3.0, 4.0].map(BF16::from_f32);
     let whole = Matrix::new(&values, 4, 1).unwrap();

@@ -92,7 +92,8 @@ fn every_recorded_row_matches() {
         }
     }
     println!("{rows} rows in {} files match", units.len());
-    for unit in Unit::all().iter().filter(|unit| unit.evidence() != Evidence::Measured) {
-        assert_eq!(unit.evidence() == Evidence::Recorded, units.contains(unit), "{unit:?}");
+    for unit in Unit::all() {
+        let claims = matches!(unit.evidence(), Evidence::Recorded | Evidence::RecordedFromZero);
+        assert_eq!(claims, units.contains(unit), "{unit:?}");
     }
 }

@@ -40,7 +40,8 @@ fn check_all(quick: bool) -> Outcome<Vec<String>> {
     let (major, minor) = context.compute_capability()?;
     let architecture = 10 * major + minor;
     let Ok(chip) = format!("sm_{architecture}").parse::<Chip>() else {
-        return Err(format!("there is no model of sm_{architecture} to compare with").into());
+        println!("  skipped: there is no model of sm_{architecture} to compare with");
+        return Ok(Vec::new());
     };
     let mut opcodes = opcodes::opcodes(architecture);
     opcodes.retain(|opcode| has_model(chip, opcode));

@@ -1,0 +1,1 @@
+../../../../narrowcast-cuda/src/bin/check/matrix/cases.rs
