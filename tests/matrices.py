@@ -53,3 +53,17 @@ def edge_addends(rng, dtype, a, b):
             signs * rng.choice([*[float(info.max)] * 6, np.inf, np.nan], sums.shape),
         ]
         return np.choose(rng.integers(len(choices), size=sums.shape), choices).astype(dtype)
+
+
+def ladder_rows(rng, rows, depth, top, tie):
+    """Three powers of two: 2^top, one that is `tie` binades lower, and a tiny one of either sign.
+
+    Their products make a tie that the tiny one decides, if the unit keeps it.
+    """
+    values = np.zeros((rows, depth))
+    values[:, 0] = rng.choice([0, 1, 1, 1], rows) * 2.0**top
+    values[:, 1] = rng.choice([0, 1], rows) * 2.0 ** (top - tie)
+    tiny = rng.choice([-1, 1], rows) * 2.0 ** (top - rng.integers(2, 20, rows))
+    # Every algorithm with a longer block adds column 4 together with column 0.
+    values[:, min(depth - 1, 4)] = tiny
+    return values
