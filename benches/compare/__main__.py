@@ -18,7 +18,7 @@ def main() -> None:
         "only",
         nargs="?",
         default="",
-        help='a regular expression for rows, "commands", "products" or "builds"',
+        help='a regular expression for rows, "commands", "products", "matmul" or "builds"',
     )
     choice.add_argument("--write", action="store_true", help="update the docs' tables and chart")
     parser.add_argument("--baseline", type=Path, help="another build of the command, to race")
@@ -28,7 +28,7 @@ def main() -> None:
     os.environ["OMP_WAIT_POLICY"] = "passive"
     os.environ["RAYON_NUM_THREADS"] = "2"
     logging.disable(logging.WARNING)
-    from . import blocks, builds, casts, commands, operators, products, report, summary
+    from . import blocks, builds, casts, commands, matmul, operators, products, report, summary
 
     jobs: list[casts.Cast | blocks.Blocks | operators.Operator]
     jobs = [*casts.rows(), *blocks.rows(), *operators.rows()]
@@ -47,11 +47,14 @@ def main() -> None:
             duels.append(duel)
             print(*report.duel_cells(duel).values(), sep=" | ", file=sys.stderr)
 
-    print(report.tables(rows, duels))
+    units = [matmul.table()] if re.search(arguments.only, "matmul") else []
+
+    print(report.tables(rows, duels), *units, sep="\n")
     if not arguments.write:
         return
     page = DOCS / "performance.md"
-    page.write_text(page.read_text().split(MARKER)[0] + MARKER + "\n" + summary.tables(rows, duels))
+    results = "\n".join([summary.tables(rows, duels), *units])
+    page.write_text(page.read_text().split(MARKER)[0] + MARKER + "\n" + results)
     summary.draw(rows, DOCS / "performance.svg")
 
 
