@@ -6,7 +6,9 @@ use indexmap::IndexSet;
 use narrowcast::{Block, Scheme};
 use serde_json::{Value, json};
 
-use super::select::{EMBEDDING, Selection, TOWER, is_in_layer, is_number, is_tower};
+use super::select::{
+    EMBEDDING, NEVER_QUANTIZED, Selection, TOWER, is_in_layer, is_number, is_tower,
+};
 use crate::layout::{CONFIG_KEY, is_incomplete};
 use crate::source::{Checkpoint, Container};
 
@@ -110,6 +112,9 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
         if module.ends_with("block_sparse_moe.gate") {
             patterns.insert(r"re:.*\.mlp\.(gate|router)$".into());
         }
+        if *decision == Err(NEVER_QUANTIZED) {
+            patterns.extend(endings_of(module).last().map(|last| format!(r"re:.*\.{last}$")));
+        }
         // Whatever precedes the list of layers may be renamed.
         let starts_at_a_list = |ending: &&str| ending.split('.').nth(1).is_some_and(is_number);
         let ending = endings_of(module).find(starts_at_a_list).and_then(|shortest| {
@@ -123,6 +128,12 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
             patterns.insert(format!(r"re:(.*\.)?{}$", escape(ending)));
         }
     }
+    if has_tower {
+        // transformers' own names for towers, whatever a checkpoint calls them.
+        let towers = ["vision_tower", "multi_modal_projector"];
+        patterns.extend(towers.map(|tower| format!(r"re:(.*\.)?{tower}(\.|$)")));
+    }
+    patterns.extend(selection.families.renamed().map(|renamed| renamed.pattern.into()));
     if selection.layers_only && !is_plain_decoder {
         patterns.insert(r"re:(?!(.*\.)?\d+(\.|$))".into());
     }

@@ -4,57 +4,13 @@ use std::collections::HashSet;
 
 use narrowcast::{Element, Scheme};
 
+use super::QuantizeOptions;
+use super::families::Obstacle;
 use super::select::{Selection, layer_of_expert};
 use crate::error::{Error, Result};
 use crate::model_type::{loads_as, model_type, require_model_type};
 use crate::source::Checkpoint;
 use crate::tensor::TensorInfo;
-
-/// These store a linear layer transposed, in a module whose scales are dropped.
-const CONV1D_FAMILIES: [&str; 5] =
-    ["gpt2", "openai-gpt", "imagegpt", "decision_transformer", "clvp"];
-
-/// transformers 5.27 splits, joins or permutes these families' linear layers as it loads them, and
-/// leaves the scales behind.
-const REARRANGED_FAMILIES: [&str; 19] = [
-    "llama4",
-    "llama4_text",
-    "gte",
-    "hrm_text",
-    "jina_embeddings_v3",
-    "nomic_bert",
-    "lara_mini",
-    "param2moe",
-    "sarvam_moe",
-    "mistral_large4",
-    "minimax_m3_vl",
-    "inkling_mm_model",
-    "step3p7",
-    "nemo_speechlm",
-    "gradium_phonon_tts",
-    "radio",
-    "sapiens2",
-    "dinov2",
-    "dinov2_with_registers",
-];
-
-/// Their code reads a layer's `weight` while loading, and a packed layer has none.
-const UNPACKED_FAMILIES: [&str; 14] = [
-    "t5",
-    "mt5",
-    "umt5",
-    "longt5",
-    "switch_transformers",
-    "falcon",
-    "gpt_bigcode",
-    "mamba",
-    "mamba2",
-    "falcon_mamba",
-    "rwkv",
-    "recurrent_gemma",
-    "modernbert",
-    "modernbert-decoder",
-];
 
 /// What PEFT, torchtune, diffusers and kohya call the first matrix of a low-rank update, in lower case.
 const ADAPTER_MODULES: [&str; 5] =
@@ -76,32 +32,55 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
             "Use `narrowcast cast`.",
         );
     }
-    let family = checkpoint.config_value::<String>(&["model_type"]);
+    let (families, scheme) = (&selection.families, selection.scheme);
+    let is_packed = scheme.element().bits() < 8;
+    let mut tensors = selection.tensors.values().map(|(info, _)| info);
     let is_conv1d = |info: &TensorInfo| {
         info.name().ends_with("c_attn.weight") && matches!(*info.shape(), [k, n] if n / 3 == k)
     };
-    if family.as_deref().is_some_and(|family| CONV1D_FAMILIES.contains(&family))
-        || selection.tensors.values().any(|(info, _)| is_conv1d(info))
-    {
-        return refuse(
-            "it has GPT-2's Conv1D layers, which transformers would load without their scales",
-            "Use `narrowcast cast` for this family.",
-        );
-    }
-    let Some(family) = family else { return Ok(()) };
-    if REARRANGED_FAMILIES.contains(&&*family) {
-        return refuse(
-            &format!(
+    let obstacle = tensors.clone().any(is_conv1d).then_some((Obstacle::Conv1D, ""));
+    if let Some((obstacle, family)) = obstacle.or_else(|| families.obstacle_to(scheme)) {
+        let cause = match obstacle {
+            Obstacle::Conv1D => {
+                "it has GPT-2's Conv1D layers, which transformers would load without their scales"
+                    .into()
+            }
+            Obstacle::Rearranged | Obstacle::SplitByRows => format!(
                 "it is a {family} model, whose layers transformers would rearrange without their scales"
             ),
-            "Use `narrowcast cast` for this family.",
+            Obstacle::NeedsWeight => format!(
+                "it is a {family} model, and transformers cannot load that family with the packed weights of {scheme}"
+            ),
+            Obstacle::WidensScales => format!(
+                "it is a {family} model, whose layers transformers would decode from {scheme} to the wrong type"
+            ),
+            Obstacle::Incompatible => format!(
+                "it is a {family} model, and transformers cannot run that family with quantized layers"
+            ),
+        };
+        let works =
+            |other: &&Scheme| !obstacle.stops(**other) && families.obstacle_to(**other).is_none();
+        let others: Vec<_> =
+            QuantizeOptions::SCHEMES.iter().filter(works).map(Scheme::to_string).collect();
+        if others.is_empty() {
+            return refuse(&cause, "Use `narrowcast cast` for this family.");
+        }
+        return refuse(&cause, &format!("Choose from {}.", others.join(", ")));
+    }
+    if families.is_empty() {
+        return Ok(());
+    }
+    if is_packed && tensors.any(|info| info.name().ends_with("q_conv1d.weight")) {
+        return refuse(
+            &format!(
+                "transformers joins its convolutions as it loads them, which fails beside the packed weights of {scheme}"
+            ),
+            "Choose an 8-bit scheme, such as fp8.",
         );
     }
 
     // It stacks a layer's experts as it loads them, and decodes only some schemes on the way.
     // Under a packed scheme, it looks for packed experts only.
-    let scheme = selection.scheme;
-    let is_packed = scheme.element().bits() < 8;
     let experts = selection.tensors.iter().filter(|(name, _)| layer_of_expert(name).is_some());
     for (name, (_, decision)) in experts {
         match decision {
@@ -124,14 +103,6 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
             }
             _ => {}
         }
-    }
-    if is_packed && UNPACKED_FAMILIES.contains(&&*family) {
-        return refuse(
-            &format!(
-                "it is a {family} model, and transformers cannot load that family with the packed weights of {scheme}"
-            ),
-            "Choose fp8, fp8-tensor, fp8-block or mxfp8.",
-        );
     }
     Ok(())
 }

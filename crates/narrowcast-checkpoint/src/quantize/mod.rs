@@ -2,6 +2,7 @@
 
 mod config;
 mod extremes;
+mod families;
 mod loaders;
 mod select;
 mod step;

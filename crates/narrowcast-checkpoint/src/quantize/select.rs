@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use narrowcast::{Block, Scheme};
 
+use super::families::Families;
 use super::{QuantizeOptions, loaders};
 use crate::error::{Error, Result};
 use crate::keep::Keep;
@@ -20,15 +21,17 @@ pub(super) type Decision = std::result::Result<&'static str, &'static str>;
 const LINEAR: &str = "a linear layer";
 pub(super) const EMBEDDING: &str = "an embedding";
 pub(super) const TOWER: &str = "in a vision or audio tower";
+pub(super) const NEVER_QUANTIZED: &str = "a layer that engines build unquantized";
 const STACK: &str = "a stack of experts";
 const INDIVISIBLE: &str = "the block does not divide its rows";
 
 /// Words in the names of modules that hold another modality.
-const TOWER_WORDS: [&str; 12] = [
+const TOWER_WORDS: [&str; 13] = [
     "vision",
     "visual",
     "vit",
     "vpm",
+    "sam",
     "image",
     "video",
     "audio",
@@ -38,6 +41,8 @@ const TOWER_WORDS: [&str; 12] = [
     "merger",
     "resampler",
 ];
+
+const INTERNVL_PROJECTOR: &str = "mlp1";
 
 /// Layers that a server joins into one, which then has one tensor scale and one scheme.
 const FUSED: [&[&str]; 4] = [
@@ -53,6 +58,7 @@ pub(super) struct Selection {
     pub tensors: IndexMap<Arc<str>, (TensorInfo, Decision)>,
     /// Whether everything outside the numbered layers is left alone.
     pub layers_only: bool,
+    pub families: Families,
 }
 
 impl Selection {
@@ -75,12 +81,17 @@ impl Selection {
         let names: HashSet<&str> = infos.iter().map(|(info, ..)| info.name()).collect();
         let layers_only =
             checkpoint.config().is_some() && names.iter().any(|name| is_in_layer(name));
+        let families = Families::of(checkpoint);
+        let renamed: Vec<_> = families.renamed().flat_map(|renamed| renamed.stored).collect();
         let decide = |&(info, is_float, stored): &(&TensorInfo, bool, &str)| {
             let decision = match by_name_and_shape(info, &names) {
                 _ if !is_float => Err("not a float"),
                 Ok(_) if keep.matches(info.name()) || keep.matches(stored) => Err(Keep::REASON),
                 Ok(_) if layers_only && !is_in_layer(info.name()) => {
                     Err("outside the numbered layers")
+                }
+                Ok(_) if info.name().split('.').any(|part| renamed.contains(&&part)) => {
+                    Err("the loader ties or renames it")
                 }
                 decision => decision,
             };
@@ -90,6 +101,7 @@ impl Selection {
             scheme: options.scheme,
             tensors: infos.iter().map(decide).collect(),
             layers_only,
+            families,
         };
         selection.fit_blocks(options.group_size);
         selection.keep_fused_groups_together();
@@ -231,7 +243,7 @@ fn by_name_and_shape(info: &TensorInfo, names: &HashSet<&str>) -> Decision {
         "a bias"
     } else if last.split('_').any(|word| word.ends_with("norm") || word == "ln") {
         "a norm"
-    } else if parts.iter().any(|part| is_tower(part)) {
+    } else if parts[0] == INTERNVL_PROJECTOR || parts.iter().any(|part| is_tower(part)) {
         TOWER
     } else if info.shape.len() == 3 && has_word(&|word| word.starts_with("expert")) {
         STACK
@@ -245,6 +257,8 @@ fn by_name_and_shape(info: &TensorInfo, names: &HashSet<&str>) -> Decision {
         || has_word(&|word| word == "router")
     {
         "a router"
+    } else if ["weights_proj", "eh_proj"].contains(&last) {
+        NEVER_QUANTIZED
     } else if info
         .name()
         .strip_suffix("out_proj.weight")
