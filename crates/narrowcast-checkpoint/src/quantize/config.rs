@@ -123,15 +123,14 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
                 .last()
         });
         if let Some(tower) = module.split('.').find(|part| is_tower(part)) {
-            patterns.insert(format!(r"re:(.*\.)?{}(\.|$)", escape(tower)));
+            patterns.insert(all_within(tower));
         } else if let Some(ending) = ending.filter(|_| !is_plain_decoder && is_in_layer(module)) {
             patterns.insert(format!(r"re:(.*\.)?{}$", escape(ending)));
         }
     }
     if has_tower {
         // transformers' own names for towers, whatever a checkpoint calls them.
-        let towers = ["vision_tower", "multi_modal_projector"];
-        patterns.extend(towers.map(|tower| format!(r"re:(.*\.)?{tower}(\.|$)")));
+        patterns.extend(["vision_tower", "multi_modal_projector"].map(all_within));
     }
     patterns.extend(selection.families.renamed().map(|renamed| renamed.pattern.into()));
     if selection.layers_only && !is_plain_decoder {
@@ -142,6 +141,11 @@ fn ignored(selection: &Selection) -> IndexSet<String> {
     names.extend(narrow.map(|info| info.module_and_last().0.into()));
     names.extend(patterns);
     names
+}
+
+/// The pattern for a module of this name, at any depth, and for all that it holds.
+fn all_within(module: &str) -> String {
+    format!(r"re:(.*\.)?{}(\.|$)", escape(module))
 }
 
 /// `a.b.c`, `b.c` and `c`.

@@ -25,16 +25,20 @@ pub(super) enum Obstacle {
 
 impl Obstacle {
     pub(super) fn stops(self, scheme: Scheme) -> bool {
-        let is_packed = scheme.element().bits() < 8;
         match self {
             Self::Conv1D | Self::Rearranged | Self::Incompatible => true,
             Self::SplitByRows => {
-                is_packed || !matches!(scheme.block(), Block::Row | Block::Group(_))
+                is_packed(scheme) || !matches!(scheme.block(), Block::Row | Block::Group(_))
             }
-            Self::NeedsWeight => is_packed,
+            Self::NeedsWeight => is_packed(scheme),
             Self::WidensScales => scheme.scale() == Element::F32,
         }
     }
+}
+
+/// Whether a layer has `weight_packed` in place of `weight`.
+pub(super) fn is_packed(scheme: Scheme) -> bool {
+    scheme.element().bits() < 8
 }
 
 /// The families are separated by white space.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use narrowcast::{Element, Scheme};
 
 use super::QuantizeOptions;
-use super::families::Obstacle;
+use super::families::{Obstacle, is_packed};
 use super::select::{Selection, layer_of_expert};
 use crate::error::{Error, Result};
 use crate::model_type::{loads_as, model_type, require_model_type};
@@ -33,7 +33,7 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
         );
     }
     let (families, scheme) = (&selection.families, selection.scheme);
-    let is_packed = scheme.element().bits() < 8;
+    let is_packed = is_packed(scheme);
     let mut tensors = selection.tensors.values().map(|(info, _)| info);
     let is_conv1d = |info: &TensorInfo| {
         info.name().ends_with("c_attn.weight") && matches!(*info.shape(), [k, n] if n / 3 == k)
