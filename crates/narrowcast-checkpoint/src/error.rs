@@ -8,6 +8,8 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job stopped. Its `Display` names the file, the tensor and the cause, and on a second
 /// line the fix. If reading or writing failed, its `source` is the system's [`io::Error`].
+///
+/// A message names an option by the method that sets it, in backticks.
 #[derive(Debug)]
 pub struct Error {
     kind: Kind,
@@ -116,7 +118,7 @@ fn advice(error: &io::Error) -> Option<&'static str> {
         PermissionDenied | ReadOnlyFilesystem => "Check its permissions, or choose another path.",
         ResourceBusy => "A file that is mounted by itself cannot be replaced; mount its folder.",
         _ if cfg!(unix) && error.raw_os_error() == Some(EMFILE) => {
-            "Raise `ulimit -n`, or use fewer --threads."
+            "Raise `ulimit -n`, or use fewer `threads`."
         }
         _ => return None,
     })
@@ -133,7 +135,6 @@ fn abridged(text: &str) -> Cow<'_, str> {
 }
 
 /// Escapes what could steer a terminal, so that a name read from a file is safe to print.
-#[doc(hidden)]
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');

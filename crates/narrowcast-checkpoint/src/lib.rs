@@ -18,43 +18,20 @@
 
 #![forbid(unsafe_code)]
 
-mod accuracy;
-mod cast;
-mod dequantize;
+mod container;
 mod error;
-mod examine;
-mod json;
-mod keep;
+mod io;
 mod layout;
-mod memory;
-mod model_type;
-mod npy;
-mod quantize;
-mod safetensors;
-mod source;
-mod tensor;
+mod model;
+mod output;
+mod plan;
 mod values;
-mod weights;
-mod window;
-mod workers;
-mod write;
+mod verbs;
 
-pub use accuracy::Accuracy;
-pub use cast::CastOptions;
-pub use dequantize::DequantizeOptions;
+pub use container::TensorInfo;
 pub use error::{Error, printable};
-pub use examine::*;
-// For the Python package, and not promised.
-#[doc(hidden)]
-pub use memory::{StoredTensor, open, save_until};
-pub use quantize::QuantizeOptions;
-pub use tensor::TensorInfo;
-pub use weights::{Weight, Weights};
-pub use workers::Control;
-pub use write::{Action, Outcome, Output, Plan, Report, TensorReport};
-
-/// The largest header or JSON file that is read.
-const MAX_HEADER_BYTES: u64 = 100_000_000;
-
-/// The most dimensions that a tensor may have.
-const MAX_RANK: usize = 64;
+pub use io::Control;
+pub use output::Output;
+pub use plan::{Action, Outcome, Plan, Report, TensorReport};
+pub use values::Accuracy;
+pub use verbs::*;

@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use crate::flags;
 use crate::print::ERROR;
 
 const FAILED: u8 = 1;
@@ -44,6 +45,6 @@ impl From<narrowcast_checkpoint::Error> for Failure {
             () if error.is_interrupted() => INTERRUPTED,
             () => FAILED,
         };
-        Self { status, message: error.to_string() }
+        Self { status, message: flags::spell(&error.to_string()) }
     }
 }

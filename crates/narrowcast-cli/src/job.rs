@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::print::{self, Printer};
 use crate::reading::Reading;
 use crate::signals::Signals;
-use crate::summary;
+use crate::{flags, summary};
 
 #[derive(clap::Args)]
 pub(crate) struct Job {
@@ -58,24 +58,24 @@ impl Job {
     ) -> Result<(), Failure> {
         let start = Instant::now();
         let plan = plan(&self.input, Output::new(&self.output).force(self.force))?;
+        let notes: Vec<_> = plan.report().notes.iter().map(|note| flags::spell(note)).collect();
         if !self.quiet {
-            plan.report().notes.iter().for_each(|note| print::note(note));
+            notes.iter().for_each(|note| print::note(note));
         }
-        let executed;
-        let report = if self.dry_run {
-            plan.report()
+        let mut report = if self.dry_run {
+            plan.into_report()
         } else {
-            executed = plan.execute(&signals.defer_to(control(self.threads, self.quiet)))?;
-            &executed
+            plan.execute(&signals.defer_to(control(self.threads, self.quiet)))?
         };
+        report.notes = notes;
 
         let seconds = start.elapsed().as_secs_f64();
         if printer.json {
-            printer.json(&Json { dry_run: self.dry_run, seconds, report });
+            printer.json(&Json { dry_run: self.dry_run, seconds, report: &report });
         } else if self.dry_run {
-            summary::plan(printer, report);
+            summary::plan(printer, &report);
         } else if !self.quiet {
-            summary::result(printer, report, seconds);
+            summary::result(printer, &report, seconds);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 mod code;
 mod description;
 mod failure;
+mod flags;
 mod job;
 mod print;
 mod reading;

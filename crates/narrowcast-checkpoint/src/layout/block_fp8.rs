@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::keys::{Key, Keys};
 use super::{Evidence, Layout};
+use crate::container::Tensor;
 use crate::error::Result;
-use crate::tensor::Tensor;
 use crate::values::{Packing, Scaled};
 
 /// A tensor's own type says which of these it has.

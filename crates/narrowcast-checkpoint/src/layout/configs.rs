@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::compressed_tensors::is_own;
 use super::neighbours::could_hold_codes;
 use super::{Layout, declared_layout};
+use crate::container::{
+    Checkpoint, Container, Folder, JsonFile, MISTRAL_FILE, MISTRAL_STEM, Member, Standing, Tensor,
+};
 use crate::error::Result;
-use crate::json::{JsonFile, Member};
-use crate::source::{Checkpoint, Container, Folder, MISTRAL_FILE, MISTRAL_STEM, Standing};
-use crate::tensor::Tensor;
 
 /// The key of the quantization config: in `config.json`, or else in a file's metadata.
 pub(crate) const CONFIG_KEY: &str = "quantization_config";

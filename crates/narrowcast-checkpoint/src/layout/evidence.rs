@@ -6,9 +6,8 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::unsupported;
+use crate::container::{Checkpoint, Tensor};
 use crate::error::Error;
-use crate::source::Checkpoint;
-use crate::tensor::Tensor;
 
 pub(super) struct Evidence<'a> {
     pub checkpoint: &'a Checkpoint,

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::keys::Keys;
 use super::{Evidence, Layout};
+use crate::container::Tensor;
 use crate::error::Result;
-use crate::tensor::Tensor;
 use crate::values::{Packing, Scaled};
 
 pub(super) struct GptOss;

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::block_fp8::tile;
 use super::keys::{Key, Keys};
 use super::{Evidence, Layout};
+use crate::container::Tensor;
 use crate::error::Result;
-use crate::tensor::Tensor;
 use crate::values::{Packing, Scaled};
 
 pub(super) struct Mistral;

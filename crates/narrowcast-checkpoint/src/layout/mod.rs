@@ -27,9 +27,8 @@ use evidence::Evidence;
 use keys::Keys;
 use neighbours::{Codes, find_stray_scale};
 
+use crate::container::{Checkpoint, Tensor, TensorInfo};
 use crate::error::{Error, Result};
-use crate::source::Checkpoint;
-use crate::tensor::{Tensor, TensorInfo};
 use crate::values::{Scaled, Values};
 
 trait Layout: Sync {
@@ -118,7 +117,7 @@ impl<'a> Model<'a> {
                 return error;
             }
             error.further_fix(
-                "If you know that this scales no tensor, as in a file that narrowcast wrote, add --unscaled.",
+                "If you know that this scales no tensor, as in a file that narrowcast wrote, add `unscaled`.",
             )
         })
     }
@@ -219,7 +218,7 @@ impl<'a> Model<'a> {
             return Ok(());
         }
         // An index has only names, so each tensor is taken for what a scale would be.
-        let dtype = crate::tensor::names(Element::F32);
+        let dtype = crate::container::names(Element::F32);
         let names = checkpoint.names_in_other_shards();
         let mut others: Vec<_> =
             names.iter().map(|name| TensorInfo::new(name, dtype, &[])).collect();

@@ -7,8 +7,8 @@ use super::block_fp8::{ELEMENT_NAMES, SCALE_NAMES};
 use super::compressed_tensors::WEIGHT_KEYS;
 use super::keys::{Key, Keys};
 use super::{Evidence, Layout};
+use crate::container::Tensor;
 use crate::error::Result;
-use crate::tensor::Tensor;
 use crate::values::{Packing, Scaled, TensorScaleSource};
 
 /// A mix is judged weight by weight.

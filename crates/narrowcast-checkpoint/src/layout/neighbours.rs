@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use narrowcast::Element;
 
-use crate::tensor::TensorInfo;
+use crate::container::TensorInfo;
 
 /// Parts of the names of models' own parameters, which stay whatever becomes of the weights.
 const PARAMETERS: [&str; 15] = [

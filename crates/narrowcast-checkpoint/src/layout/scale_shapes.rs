@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::neighbours::{Codes, has_one_float_type, is_parameter, speaks_of_scales};
-use crate::tensor::TensorInfo;
+use crate::container::TensorInfo;
 
 /// The magnitudes of PyTorch's weight normalisation have this shape too.
 const MAGNITUDES: [&str; 2] = ["weight_g", "original0"];

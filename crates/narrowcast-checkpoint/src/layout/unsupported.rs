@@ -6,9 +6,8 @@ use narrowcast::Element;
 use serde_json::Value;
 
 use super::Evidence;
+use crate::container::{Checkpoint, Tensor};
 use crate::error::{Error, Result};
-use crate::source::Checkpoint;
-use crate::tensor::Tensor;
 
 /// A model's first release can be quantized too, so this does not point to that.
 pub(super) const ADVICE: &str = "Decode it to bfloat16 with a program that loads it. Or use a copy of the \

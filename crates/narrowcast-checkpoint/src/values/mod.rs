@@ -1,19 +1,29 @@
 //! Reads the numbers that a tensor stands for, whether it is stored plainly or with scales.
 
+mod accuracy;
 mod scaled;
 
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use narrowcast::{BlockSource, Cast, Converter, Element, Scalar};
+use narrowcast::{BlockSource, Cast, Converter, Element, Scalar, TensorScale};
 
+pub use accuracy::Accuracy;
 pub(crate) use scaled::{Packing, Scaled, TensorScaleSource};
 
+use crate::container::{Tensor, TensorInfo, names};
 use crate::error::Result;
-use crate::source::Reader;
-use crate::tensor::{Tensor, TensorInfo, names};
-use crate::window::{Window, Windows};
-use crate::workers::scratch;
+use crate::io::{Reader, Window, Windows, scratch};
+
+/// What one thread reuses from chunk to chunk.
+#[derive(Default)]
+pub(crate) struct Worker {
+    pub input: Input,
+    pub values: Vec<f32>,
+    pub results: Vec<f32>,
+    pub wide: Vec<f64>,
+    pub output: Vec<u8>,
+}
 
 /// The buffers that reading needs.
 #[derive(Default)]
@@ -23,6 +33,15 @@ pub(crate) struct Input {
     stored_scales: Vec<u8>,
     scales: Vec<u8>,
     decoded: Vec<f32>,
+}
+
+/// A window of a quantized weight, in the library's form. Whoever stores it may rearrange it in place.
+pub(crate) struct Blocks<'a> {
+    /// Row by row, with the first element in the lowest bits.
+    pub elements: &'a mut [u8],
+    /// Row by row, for each block that the window touches. Any offset follows its scale.
+    pub scales: &'a mut [u8],
+    pub tensor_scale: Option<TensorScale>,
 }
 
 #[derive(Clone)]

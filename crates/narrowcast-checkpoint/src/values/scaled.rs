@@ -3,12 +3,10 @@
 use bytemuck::Pod;
 use narrowcast::{Block, Cast, Element, Quantized, QuantizedView, Scalar, Scheme, TensorScale};
 
-use super::Input;
+use super::{Blocks, Input};
+use crate::container::{Tensor, TensorInfo, names};
 use crate::error::{Error, Result};
-use crate::source::Reader;
-use crate::tensor::{Tensor, TensorInfo, names};
-use crate::window::Window;
-use crate::workers::scratch;
+use crate::io::{Reader, Window, scratch};
 
 /// A window is widened to whole blocks, so this bounds the memory that reading takes.
 const WIDEST_BLOCK: u64 = 4096;
@@ -178,10 +176,9 @@ impl Scaled {
 
     /// The stored matrix, with the codes that the library has.
     pub(crate) fn read_whole(&self) -> Result<Quantized> {
-        let [height, width] = self.matrix;
+        let width = self.matrix[1];
         let rows = self.info.count() / width;
-        let splits_a_byte = !(width * u64::from(self.packing.element.bits())).is_multiple_of(8);
-        if splits_a_byte || rows > height && !height.is_multiple_of(self.block[0]) {
+        if !self.stores_whole_blocks() {
             let cause = "its rows are no whole bytes, or its tiles do not fill its matrices";
             return Err(self.elements.error(cause).fix("Read its values."));
         }
@@ -199,6 +196,49 @@ impl Scaled {
         (self.whole_scheme().layout(self.info.count() as usize, width as usize))
             .and_then(|layout| Quantized::new(layout, elements, scales, tensor_scale))
             .map_err(|error| self.elements.error(error))
+    }
+
+    /// Whether [`read_blocks`](Self::read_blocks) gives the weight itself: it is not stored
+    /// transposed, its rows are whole bytes, and no block reaches across the matrices of a stack.
+    pub(crate) fn has_blocks(&self) -> bool {
+        !self.packing.transposed && self.stores_whole_blocks()
+    }
+
+    fn stores_whole_blocks(&self) -> bool {
+        let [height, width] = self.matrix;
+        let is_stack = self.info.count() > height * width;
+        (width * u64::from(self.packing.element.bits())).is_multiple_of(8)
+            && (!is_stack || height.is_multiple_of(self.block[0]))
+    }
+
+    /// The codes of a window that starts at a whole byte, and the scales of each block that it
+    /// touches. The weight must [have blocks](Self::has_blocks).
+    pub(crate) fn read_blocks<'a>(
+        &self,
+        window: &Window,
+        input: &'a mut Input,
+    ) -> Result<Blocks<'a>> {
+        self.read_codes(window, input)?;
+        let grid = window.in_blocks(self.block).in_bytes(self.scheme.scale().bits());
+        let row_bytes = self.scales.bytes_of(self.matrix[1].div_ceil(self.block[1]));
+        input.reader.gather(&self.scales, row_bytes, &grid, &mut input.scales)?;
+        let tensor_scale = self.read_tensor_scale(&mut input.reader)?;
+        Ok(Blocks { elements: &mut input.elements, scales: &mut input.scales, tensor_scale })
+    }
+
+    /// Fills `input.elements` with the library's codes for a window of the stored matrix.
+    fn read_codes(&self, window: &Window, input: &mut Input) -> Result<()> {
+        let all_rows = self.packing.shape.iter().rev().skip(1).product::<u64>();
+        input.reader.gather(
+            &self.elements,
+            self.elements.bytes() / all_rows,
+            &window.in_bytes(self.packing.element.bits()),
+            &mut input.elements,
+        )?;
+        if self.packing.flip != 0 {
+            input.elements.iter_mut().for_each(|byte| *byte ^= self.packing.flip);
+        }
+        Ok(())
     }
 
     fn read_tensor_scale(&self, reader: &mut Reader) -> Result<Option<TensorScale>> {
@@ -223,16 +263,7 @@ impl Scaled {
         let wide =
             Window { rows: window.rows.clone(), columns: window.columns.start / unit * unit..end };
 
-        let all_rows = self.packing.shape.iter().rev().skip(1).product::<u64>();
-        input.reader.gather(
-            &self.elements,
-            self.elements.bytes() / all_rows,
-            &wide.in_bytes(bits),
-            &mut input.elements,
-        )?;
-        if self.packing.flip != 0 {
-            input.elements.iter_mut().for_each(|byte| *byte ^= self.packing.flip);
-        }
+        self.read_codes(&wide, input)?;
 
         // Each row gets its own copy of its scales, so the window need not start at a block's top.
         let scale_row =

@@ -1,0 +1,146 @@
+//! Opens what a command reads: a file, or a model's folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use narrowcast::Element;
+use serde::de::DeserializeOwned;
+
+use surroundings::Standing;
+
+use super::safetensors::{self, Metadata};
+use super::surroundings::{self, Surroundings};
+use super::{Folder, has_extension, hub};
+use super::{JsonFile, Tensor, npy};
+use crate::error::{Error, Result};
+use crate::io::SourceFile;
+
+/// What Mistral calls a model's weights, and its config.
+pub(crate) const MISTRAL_STEM: &str = "consolidated";
+pub(crate) const MISTRAL_FILE: &str = "params.json";
+
+/// One file of tensors.
+pub(crate) struct Shard {
+    /// Its path within the folder; empty for a lone file.
+    pub name: PathBuf,
+    pub file: Arc<SourceFile>,
+    pub metadata: Option<Metadata>,
+    pub tensors: Vec<Tensor>,
+}
+
+impl Shard {
+    pub(super) fn read(path: &Path, name: PathBuf) -> Result<Self> {
+        let file = Arc::new(SourceFile::new(path)?);
+        let safetensors::Header { metadata, tensors } = safetensors::read_header(&file)?;
+        Ok(Self { name, file, metadata, tensors })
+    }
+}
+
+pub(crate) enum Container {
+    Safetensors,
+    Npy { fortran_order: bool },
+    Folder(Box<Folder>),
+}
+
+/// The headers of a checkpoint.
+pub(crate) struct Checkpoint {
+    pub path: PathBuf,
+    pub container: Container,
+    pub shards: Vec<Shard>,
+    around: Option<Box<Surroundings>>,
+}
+
+impl Checkpoint {
+    /// `codes` is the type of the codes in a `.npy` file.
+    pub(crate) fn open(path: &Path, codes: Option<Element>) -> Result<Self> {
+        let mut checkpoint = Self::open_as_stored(path, codes)?;
+        if let Container::Safetensors = checkpoint.container {
+            checkpoint.around = Surroundings::of(path)?.map(Box::new);
+        }
+        Ok(checkpoint)
+    }
+
+    /// Like [`open`](Self::open), for a caller that gives the tensors no meaning.
+    pub(crate) fn open_as_stored(path: &Path, codes: Option<Element>) -> Result<Self> {
+        let (container, shards) = if path.is_dir() || has_extension(path, "json") {
+            let (folder, shards) = Folder::open(path)?;
+            (Container::Folder(Box::new(folder)), shards)
+        } else if is_npy(path)? {
+            let file = Arc::new(SourceFile::new(path)?);
+            let npy::Array { tensor, fortran_order } = npy::read_header(&file, codes)?;
+            let shard = Shard { name: PathBuf::new(), file, metadata: None, tensors: vec![tensor] };
+            (Container::Npy { fortran_order }, vec![shard])
+        } else {
+            (Container::Safetensors, vec![Shard::read(path, PathBuf::new())?])
+        };
+        if codes.is_some() && !matches!(container, Container::Npy { .. }) {
+            return Err(Error::usage(
+                "`source` is for .npy files; safetensors records each tensor's type",
+            ));
+        }
+        Ok(Self { path: path.into(), container, shards, around: None })
+    }
+
+    /// For the verbs that make no sense for a lone array.
+    pub(crate) fn open_model(path: &Path) -> Result<Self> {
+        if !path.is_dir() && is_npy(path)? {
+            let cause = format!("{}: a .npy file has no place for scales", path.display());
+            return Err(Error::usage(cause)
+                .fix("Give a safetensors file or a model's folder, or use `narrowcast cast`."));
+        }
+        Self::open(path, None)
+    }
+
+    /// Gives a lone file the surroundings that a copy of it at `path` would have.
+    pub(crate) fn imagine_at(&mut self, path: &Path) {
+        if let Container::Safetensors = self.container {
+            self.around = Surroundings::beside(path).ok().flatten().map(Box::new);
+        }
+    }
+
+    pub(crate) fn config(&self) -> Option<&JsonFile> {
+        let (folder, standing) = self.place()?;
+        folder.config.as_ref().filter(|_| standing != Standing::Stranger)
+    }
+
+    /// The folder whose configs may describe the tensors, and what they are to its model.
+    pub(crate) fn place(&self) -> Option<(&Folder, Standing)> {
+        let around = self.around.as_ref().map(|around| (&around.folder, around.standing));
+        self.folder().map(|folder| (folder, Standing::Weights)).or(around)
+    }
+
+    /// The rest of the model's tensors, if this is one shard of it.
+    pub(crate) fn names_in_other_shards(&self) -> Vec<String> {
+        self.around.as_ref().map(|around| around.names_in_other_shards()).unwrap_or_default()
+    }
+
+    /// Whether a file of tensors has this name, apart from its extensions and its shard's number.
+    pub(crate) fn has_file_named(&self, stem: &str) -> bool {
+        self.shards.iter().any(|shard| surroundings::stem(&shard.file.path) == stem)
+    }
+
+    /// A value of the config, if it is there and of that type.
+    pub(crate) fn config_value<T: DeserializeOwned>(&self, keys: &[&str]) -> Option<T> {
+        self.config()?.get(keys).ok()?
+    }
+
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.shards.iter().flat_map(|shard| &shard.tensors)
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Folder> {
+        match &self.container {
+            Container::Folder(folder) => Some(folder),
+            _ => None,
+        }
+    }
+}
+
+/// A file in a download cache has no extension, so its first bytes decide.
+fn is_npy(path: &Path) -> Result<bool> {
+    if has_extension(path, "npy") || has_extension(path, "safetensors") {
+        return Ok(has_extension(path, "npy"));
+    }
+    let file = SourceFile::new(path).map_err(|error| hub::suggest_download(path, error))?;
+    Ok(file.open()?.read_vec(0, npy::MAGIC.len().min(file.len as usize))? == npy::MAGIC)
+}

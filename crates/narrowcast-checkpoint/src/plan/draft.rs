@@ -1,0 +1,205 @@
+//! Turns a verb's decision for each tensor into whole files.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::Path;
+
+use narrowcast::Element;
+
+use super::contents::{Contents, Head, PlannedFile, data_bytes, outputs};
+use super::step::{CopyBytes, Step};
+use super::{Action, Plan, Report, TensorReport, index};
+use crate::container::{
+    Checkpoint, Container, Folder, JsonFile, MAX_HEADER_BYTES, Shapes, Shard, Tensor, TensorInfo,
+};
+use crate::error::{Error, Result};
+use crate::model::set_model_type;
+use crate::output::{Destination, Output};
+
+/// The decision for one source tensor.
+pub(crate) struct Entry {
+    report: TensorReport,
+    step: Box<dyn Step>,
+}
+
+impl Entry {
+    pub(crate) fn new(
+        source: TensorInfo,
+        action: Action,
+        reason: &'static str,
+        outputs: Vec<TensorInfo>,
+        step: impl Step + 'static,
+    ) -> Self {
+        Self {
+            report: TensorReport { source, action, reason, outputs, outcome: None },
+            step: Box::new(step),
+        }
+    }
+
+    pub(crate) fn copy(tensor: &Tensor, reason: &'static str) -> Self {
+        let step = CopyBytes {
+            file: tensor.file.clone(),
+            range: tensor.offset..tensor.offset + tensor.bytes(),
+        };
+        Self::new(tensor.info.clone(), Action::Copy, reason, vec![tensor.info.clone()], step)
+    }
+
+    pub(crate) fn drop(tensor: &Tensor) -> Self {
+        let nothing = CopyBytes { file: tensor.file.clone(), range: 0..0 };
+        Self::new(
+            tensor.info.clone(),
+            Action::Drop,
+            "serves the input's quantization",
+            Vec::new(),
+            nothing,
+        )
+    }
+}
+
+/// The entries, taken apart as they are made, so that they are never held twice.
+pub(crate) struct Entries {
+    reports: Vec<TensorReport>,
+    steps: Vec<Box<dyn Step>>,
+}
+
+impl FromIterator<Entry> for Entries {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut shapes = Shapes::default();
+        let take_apart = |Entry { mut report, step }| {
+            report.outputs.iter_mut().for_each(|output| output.shape = shapes.share(&output.shape));
+            (report, step)
+        };
+        let (reports, steps) = entries.into_iter().map(take_apart).unzip();
+        Self { reports, steps }
+    }
+}
+
+/// All that a verb decides.
+pub(crate) struct Draft {
+    /// Its config and metadata are written as the verb leaves them.
+    pub checkpoint: Checkpoint,
+    /// One for each tensor of the checkpoint, in order.
+    pub entries: Entries,
+    pub notes: Vec<String>,
+}
+
+impl Draft {
+    /// Records in the config that the model's weights are now of type `element`.
+    pub(crate) fn set_config_dtype(&mut self, element: Element) {
+        set_model_type(&mut self.checkpoint, element);
+    }
+
+    pub(crate) fn finish(self, output: Output) -> Result<Plan> {
+        let Self { checkpoint, entries: Entries { reports: tensors, steps }, mut notes } = self;
+        let mut destination = Destination::new(&output, &checkpoint)?;
+        let source_folder = checkpoint.folder().map(|folder| folder.root.clone());
+        let Checkpoint { path: input, container, shards, .. } = checkpoint;
+        let mut sources: Vec<_> = shards.iter().map(|shard| shard.file.clone()).collect();
+        let input_bytes = sources.iter().map(|file| file.len).sum();
+
+        let (mut files, mut end) = (Vec::new(), 0);
+        for shard in shards {
+            let range = end..end + shard.tensors.len();
+            end = range.end;
+            files.push(lay_out(&container, shard, &tensors, range)?);
+        }
+        let output_bytes = files.iter().map(|file| file.len).sum();
+        check_names_differ(&input, &tensors)?;
+
+        let mut read_paths = vec![input.clone()];
+        if let Container::Folder(folder) = container {
+            let handled: HashSet<&Path> = (files.iter().map(|file| file.name.as_path()))
+                .chain(
+                    folder
+                        .index
+                        .iter()
+                        .chain(&folder.config)
+                        .chain(&folder.params)
+                        .map(JsonFile::name),
+                )
+                .collect();
+            let side_files =
+                folder.side_files(|name| handled.contains(name), destination.path(), &mut notes)?;
+
+            let Folder { root, index, config, params, .. } = *folder;
+            read_paths.push(root);
+            read_paths
+                .extend(index.iter().chain(&config).chain(&params).map(|json| json.path.clone()));
+            files.extend(index.map(|mut index| {
+                index::set_total_size(&mut index, &tensors);
+                let name = destination.index_name().map_or(index.name(), Path::new).into();
+                PlannedFile {
+                    name,
+                    source: index.path.clone(),
+                    len: 0,
+                    contents: Contents::Index(index),
+                }
+            }));
+            files.extend(config.into_iter().chain(params).map(|config| PlannedFile {
+                name: config.name().into(),
+                source: config.path.clone(),
+                len: 0,
+                contents: Contents::Config(config),
+            }));
+            for (name, file) in side_files {
+                let contents = Contents::Copy(CopyBytes { range: 0..file.len, file: file.clone() });
+                files.push(PlannedFile {
+                    name,
+                    source: file.path.clone(),
+                    len: file.len,
+                    contents,
+                });
+                sources.push(file);
+            }
+        }
+
+        read_paths.extend(sources.iter().map(|file| file.path.clone()));
+        destination.check(&read_paths, files.iter().map(|file| file.name.clone()).collect())?;
+        let report = Report {
+            input,
+            output: output.path,
+            input_bytes,
+            output_bytes,
+            outcome: None,
+            notes,
+            tensors,
+        };
+        Ok(Plan { destination, source_folder, sources, files, steps, report })
+    }
+}
+
+fn check_names_differ(input: &Path, tensors: &[TensorReport]) -> Result<()> {
+    let mut names: Vec<_> = outputs(tensors).map(TensorInfo::name).collect();
+    names.sort_unstable();
+    match names.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => {
+            Err(Error::in_tensor(input, pair[0], "the output would have two tensors of this name"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Plans the file that takes the place of `shard`, whose tensors are this `range` of `tensors`.
+fn lay_out(
+    container: &Container,
+    shard: Shard,
+    tensors: &[TensorReport],
+    range: Range<usize>,
+) -> Result<PlannedFile> {
+    let tensors = &tensors[range.clone()];
+    let head = match *container {
+        Container::Npy { fortran_order } => Head::npy(&tensors[0].outputs[0], fortran_order),
+        _ => Head::Safetensors(shard.metadata),
+    };
+    let head_bytes = head.len(tensors);
+    if head_bytes > MAX_HEADER_BYTES {
+        let cause = format!("its new header would exceed the limit of {MAX_HEADER_BYTES} bytes");
+        return Err(Error::in_file(&shard.file.path, cause).fix("Split it into shards."));
+    }
+    Ok(PlannedFile {
+        name: shard.name,
+        source: shard.file.path.clone(),
+        len: head_bytes + data_bytes(tensors),
+        contents: Contents::Tensors(head, range),
+    })
+}

@@ -1,0 +1,202 @@
+//! Plans and executes the decoding of a quantized checkpoint.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use narrowcast::{Cast, Converter, Element, largest_magnitude};
+
+use crate::container::{Checkpoint, Tensor};
+use crate::error::{Error, Result};
+use crate::io::{Sink, Window, scratch};
+use crate::layout::{Model, Part, remove_quantization_config};
+use crate::model::{MODEL_TYPES, model_type};
+use crate::output::Output;
+use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
+use crate::values::{Accuracy, Input, Scaled, Values, Worker};
+use crate::verbs::keep::Keep;
+
+/// What [`Plan::dequantize`] decodes to.
+#[derive(Clone, Debug, Default)]
+pub struct DequantizeOptions {
+    to: Option<Element>,
+    keep: Vec<String>,
+    unscaled: bool,
+}
+
+impl DequantizeOptions {
+    /// Decodes to the config's dtype, or else to bfloat16.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the type of the decoded weights: bfloat16, float16, float32 or float64.
+    #[must_use]
+    pub fn to(self, to: Option<Element>) -> Self {
+        Self { to, ..self }
+    }
+
+    /// Vouches that there are no scales but those of a layout that is read. A narrow tensor without
+    /// them is then taken at face value, whatever lies beside it.
+    #[must_use]
+    pub fn unscaled(self, unscaled: bool) -> Self {
+        Self { unscaled, ..self }
+    }
+
+    /// Leaves the weights whose whole name matches this glob quantized, with their scales.
+    #[must_use]
+    pub fn keep(mut self, pattern: impl Into<String>) -> Self {
+        self.keep.push(pattern.into());
+        self
+    }
+}
+
+impl Plan {
+    /// Plans to decode each quantized weight, drop the scales and the quantization config, and
+    /// copy the other tensors.
+    ///
+    /// # Errors
+    ///
+    /// If the input is damaged, not quantized, or quantized in a way that is not read; or if the
+    /// output may not be written.
+    pub fn dequantize(
+        input: impl AsRef<Path>,
+        output: Output,
+        options: &DequantizeOptions,
+    ) -> Result<Self> {
+        if let Some(to) = options.to.filter(|to| !MODEL_TYPES.contains(to)) {
+            return Err(Error::usage(format_args!("dequantize does not write {to}"))
+                .fix("Choose bfloat16, float16, float32 or float64."));
+        }
+        let keep = Keep::new(&options.keep)?;
+        let mut checkpoint = Checkpoint::open_model(input.as_ref())?;
+        let model = Model::recognise(&checkpoint, options.unscaled)?;
+        model.require_weights(&checkpoint)?;
+
+        let to = options.to.unwrap_or_else(|| model_type(&checkpoint));
+        let is_kept = |weight: &Scaled| {
+            keep.matches(weight.info.name()) || keep.matches(weight.elements.name())
+        };
+        let decide = |part: &Part<'_>| match part {
+            Part::Plain(tensor) => Entry::copy(tensor, "not quantized"),
+            Part::Weight(weight) if is_kept(weight) => Entry::copy(&weight.elements, Keep::REASON),
+            Part::Weight(weight) => decode(weight, to, "a quantized weight"),
+            Part::Auxiliary(tensor, Some(weight)) if is_kept(weight) => {
+                Entry::copy(tensor, "serves a kept weight")
+            }
+            Part::Auxiliary(tensor, None) if keep.matches(tensor.name()) => {
+                Entry::copy(tensor, Keep::REASON)
+            }
+            Part::Auxiliary(tensor, _) => Entry::drop(tensor),
+        };
+        let entries = model.parts().map(decide).collect();
+        let mut notes = keep.notes(&model);
+        if model.parts().any(|part| matches!(part, Part::Weight(weight) if is_kept(weight))) {
+            notes.push("the kept weights stay quantized, but no config says so any more, so loaders will not decode them".into());
+        }
+        drop(model);
+
+        remove_quantization_config(&mut checkpoint);
+        let mut draft = Draft { checkpoint, entries, notes };
+        draft.set_config_dtype(to);
+        draft.finish(output)
+    }
+}
+
+pub(crate) fn decode(weight: &Arc<Scaled>, to: Element, reason: &'static str) -> Entry {
+    let step = DequantizeStep {
+        values: Values::Scaled(weight.clone()),
+        to,
+        has_checked_scales: false.into(),
+    };
+    Entry::new(
+        weight.elements.info.clone(),
+        Action::Dequantize,
+        reason,
+        vec![weight.info.with_element(to)],
+        step,
+    )
+}
+
+struct DequantizeStep {
+    values: Values,
+    to: Element,
+    has_checked_scales: AtomicBool,
+}
+
+const DAMAGED: &str = "Its scales are probably damaged; download or write it again.";
+
+impl DequantizeStep {
+    /// Only an element may be NaN. This reads all the scales, so it waits for a NaN to show.
+    fn check_scales(&self, input: &mut Input) -> Result<()> {
+        let Values::Scaled(weight) = &self.values else { return Ok(()) };
+        if self.has_checked_scales.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        // MX scales are stored as plain bytes.
+        let info = weight.scales.with_element(weight.scheme.scale());
+        let scales = Values::Plain(Tensor { info, ..weight.scales.clone() });
+        for window in (0..scales.windows().len()).map(|chunk| scales.windows().get(chunk)) {
+            let mut values = vec![0.0_f32; window.count()];
+            scales.read(&window, Cast::new(), input, &mut values)?;
+            if let Some(index) = values.iter().position(|value| !value.is_finite()) {
+                let [row, column] = window.locate(index);
+                let cause = format!("its scale at row {row}, column {column} is {}", values[index]);
+                return Err(weight.scales.error(cause).fix(DAMAGED));
+            }
+        }
+        Ok(())
+    }
+
+    fn out_of_range(&self, window: &Window, values: &[f32]) -> Error {
+        let tensor = self.values.stored();
+        if let Some(index) = values.iter().position(|value| value.is_infinite()) {
+            let [row, column] = window.locate(index);
+            let cause = format!("its value at row {row}, column {column} decodes to infinity");
+            return tensor.error(cause).fix(DAMAGED);
+        }
+        let largest = values.iter().fold(0.0_f32, |largest, value| largest.max(value.abs()));
+        let cause =
+            format!("it decodes to a value of size {largest:?}, which {} cannot hold", self.to);
+        tensor.error(cause).fix("Use `to` float32.")
+    }
+}
+
+impl Step for DequantizeStep {
+    fn chunks(&self) -> u64 {
+        self.values.windows().len()
+    }
+
+    fn run(&self, chunk: u64, worker: &mut Worker, sink: &Sink<'_>) -> Result<Outcome> {
+        const SIZED: &str = "the buffers were sized for the count";
+        let window = self.values.windows().get(chunk);
+        let count = window.count();
+        let values = scratch(&mut worker.values, count);
+        let codes = scratch(&mut worker.output, count * self.to.bytes());
+        self.values.read(&window, Cast::new(), &mut worker.input, values)?;
+
+        let [encoder, decoder] = [(Element::F32, self.to), (self.to, Element::F32)]
+            .map(|(from, to)| Converter::between(from, to, Cast::new()));
+        let (mut outcome, mut results) = (Outcome::default(), [0.0; Accuracy::TILE]);
+        let tiles =
+            values.chunks(Accuracy::TILE).zip(codes.chunks_mut(Accuracy::TILE * self.to.bytes()));
+        for (tile, codes) in tiles {
+            let losses = encoder.convert_counted(cast_slice(tile), codes, tile.len()).expect(SIZED);
+            let is_finite = largest_magnitude(tile).is_finite();
+            if losses.overflowed() > 0 || !is_finite && tile.iter().any(|value| value.is_infinite())
+            {
+                return Err(self.out_of_range(&window, values));
+            }
+            if !is_finite {
+                self.check_scales(&mut worker.input)?;
+            }
+            let results = &mut results[..tile.len()];
+            decoder.convert(codes, cast_slice_mut(results), tile.len()).expect(SIZED);
+            outcome += Outcome::new(Accuracy::of_f32(tile, results), losses);
+        }
+        let row_bytes = self.values.info().matrix()[1] * self.to.bytes() as u64;
+        sink.scatter(0, row_bytes, &window.in_bytes(self.to.bits()), codes)?;
+        Ok(outcome)
+    }
+}

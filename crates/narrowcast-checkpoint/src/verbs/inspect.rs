@@ -1,0 +1,195 @@
+use std::path::{Path, PathBuf};
+
+use narrowcast::{Block, Cast, Element, Rounding, Scheme};
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::ExamineOptions;
+use super::statistics::{Distribution, Statistics, Tally, Thresholds};
+use crate::container::{Checkpoint, TensorInfo};
+use crate::error::Result;
+use crate::io::{Control, Crew, scratch};
+use crate::layout::{Model, Part};
+use crate::plan::lossy;
+use crate::values::{Values, Worker};
+
+/// What a checkpoint holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The path that was read.
+    #[serde(serialize_with = "lossy")]
+    pub input: PathBuf,
+    /// The number of files of tensors.
+    pub files: usize,
+    /// Their size.
+    pub bytes: u64,
+    /// The number of values in the model: a packed weight counts in full, and its scales do not.
+    pub parameters: u64,
+    /// `plain`, `compressed-tensors`, `block-fp8`, `gpt-oss`, `mistral`, `modelopt` or `unsupported`.
+    pub layout: &'static str,
+    /// What a user should know, such as why the layout is unsupported.
+    pub notes: Vec<String>,
+    /// The magnitudes of all float values, quantized ones decoded. `None` unless values were read.
+    pub distribution: Option<Distribution>,
+    /// Each tensor as it is stored.
+    pub tensors: Vec<InspectedTensor>,
+}
+
+/// One stored tensor.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InspectedTensor {
+    /// Its name, type and shape.
+    #[serde(flatten)]
+    pub info: TensorInfo,
+    /// The block format, if it holds the elements of a quantized weight.
+    #[serde(serialize_with = "scheme_in_parts")]
+    pub scheme: Option<Scheme>,
+    /// Its values, if they were read. Scales and plain integers have none.
+    pub statistics: Option<Statistics>,
+}
+
+fn scheme_in_parts<S: Serializer>(
+    scheme: &Option<Scheme>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let describe = |scheme: Scheme| {
+        // A name leaves the type of float scales open, and the size of int4's groups.
+        let is_named = |named: &&Scheme| {
+            let is_group = matches!(scheme.block(), Block::Group(_));
+            named.element() == scheme.element()
+                && (named.scale() == scheme.scale()
+                    || named.scale() == Element::F32 && scheme.scale().bits() > 8)
+                && (named.block() == scheme.block() || named.has_adjustable_group() && is_group)
+        };
+        let block = match scheme.block() {
+            Block::Group(length) => [Some(1), Some(length)],
+            Block::Tile { rows, columns } => [Some(rows), Some(columns)],
+            Block::Row => [Some(1), None],
+            _ => [None, None],
+        };
+        json!({
+            "name": Scheme::ALL.iter().find(is_named).map(Scheme::to_string),
+            "element": scheme.element().to_string(),
+            "scale": scheme.scale().to_string(),
+            "block": block,
+        })
+    };
+    scheme.map(describe).serialize(serializer)
+}
+
+/// Describes a checkpoint from its headers.
+///
+/// # Errors
+///
+/// If it cannot be read. A layout that is not supported is no error.
+pub fn inspect(input: impl AsRef<Path>) -> Result<Inspection> {
+    ExamineOptions::new().inspect(input)
+}
+
+/// Like [`inspect`], and reads the values for their statistics.
+///
+/// # Errors
+///
+/// If it cannot be read, or its layout is not supported: codes are not the values.
+pub fn inspect_values(input: impl AsRef<Path>, control: &Control) -> Result<Inspection> {
+    ExamineOptions::new().inspect_values(input, control)
+}
+
+impl ExamineOptions {
+    /// Like [`inspect`], with these options.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`inspect`].
+    pub fn inspect(&self, input: impl AsRef<Path>) -> Result<Inspection> {
+        describe(input.as_ref(), self, None)
+    }
+
+    /// Like [`inspect_values`], with these options.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`inspect_values`].
+    pub fn inspect_values(&self, input: impl AsRef<Path>, control: &Control) -> Result<Inspection> {
+        describe(input.as_ref(), self, Some(control))
+    }
+}
+
+fn describe(
+    input: &Path,
+    options: &ExamineOptions,
+    control: Option<&Control>,
+) -> Result<Inspection> {
+    let checkpoint = Checkpoint::open(input, None)?;
+    let (layout, model, notes) = match Model::recognise(&checkpoint, options.unscaled) {
+        Ok(model) => (model.layout.unwrap_or("plain"), model, Vec::new()),
+        Err(error) if control.is_some() => return Err(error),
+        Err(error) => (
+            "unsupported",
+            Model::plain(&checkpoint),
+            vec![format!("{}; it is shown as stored", error.cause())],
+        ),
+    };
+    let describe = |(tensor, part): (&crate::container::Tensor, &Part<'_>)| {
+        let scheme = if let Part::Weight(weight) = part { Some(weight.scheme) } else { None };
+        InspectedTensor { info: tensor.info.clone(), scheme, statistics: None }
+    };
+    let mut tensors: Vec<_> = checkpoint.tensors().zip(model.parts()).map(describe).collect();
+    let count = |part: &Part<'_>| match part {
+        Part::Plain(tensor) => tensor.count(),
+        Part::Weight(weight) => weight.info.count(),
+        Part::Auxiliary(..) => 0,
+    };
+    Ok(Inspection {
+        input: input.into(),
+        files: checkpoint.shards.len(),
+        bytes: checkpoint.shards.iter().map(|shard| shard.file.len).sum(),
+        parameters: model.parts().map(count).sum(),
+        layout,
+        notes,
+        distribution: control
+            .map(|control| read_values(&model, &mut tensors, control))
+            .transpose()?,
+        tensors,
+    })
+}
+
+fn read_values(
+    model: &Model<'_>,
+    tensors: &mut [InspectedTensor],
+    control: &Control,
+) -> Result<Distribution> {
+    let has_floats =
+        |part: &Part<'_>| !matches!(part, Part::Plain(tensor) if tensor.float_element().is_none());
+    let floats = model.parts().enumerate().filter(|(_, part)| has_floats(part));
+    let floats: Vec<(usize, Values)> =
+        floats.filter_map(|(index, part)| Some((index, part.values()?))).collect();
+    let (thresholds, mut total) = (Thresholds::new(), Tally::default());
+    // Rounding an f64 to odd keeps it on the same side of every threshold.
+    let to_odd = Cast::new().rounding(Rounding::ToOdd);
+    Crew::<Worker>::new(control, floats.iter().map(|(_, values)| values.windows().len()).sum())?
+        .run(
+            floats
+                .iter()
+                .flat_map(|entry| (0..entry.1.windows().len()).map(move |chunk| (entry, chunk))),
+            |worker, ((index, values), chunk)| {
+                let window = values.windows().get(chunk);
+                let numbers = scratch(&mut worker.values, window.count());
+                values.read(&window, to_odd, &mut worker.input, numbers)?;
+                let mut tally = Tally::of(numbers, &thresholds);
+                if !values.fit_f32() {
+                    let exact = scratch(&mut worker.wide, window.count());
+                    values.read(&window, Cast::new(), &mut worker.input, exact)?;
+                    tally.correct_magnitudes(exact);
+                }
+                Ok((*index, tally))
+            },
+            |(index, tally)| {
+                tensors[index].statistics.get_or_insert_default().add(&tally.statistics);
+                total.add(&tally);
+            },
+        )?;
+    Ok(total.distribution(&thresholds))
+}

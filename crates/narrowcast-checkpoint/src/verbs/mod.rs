@@ -1,0 +1,22 @@
+//! What users ask for: one module for each job.
+
+mod cast;
+mod compare;
+mod dequantize;
+mod examine;
+mod inspect;
+mod keep;
+mod quantize;
+mod statistics;
+mod stored;
+mod weights;
+
+pub use cast::CastOptions;
+pub use compare::{Comparison, TensorComparison, compare};
+pub use dequantize::DequantizeOptions;
+pub use examine::ExamineOptions;
+pub use inspect::{InspectedTensor, Inspection, inspect, inspect_values};
+pub use quantize::QuantizeOptions;
+pub use statistics::{Binade, Distribution, RangeFit, Statistics};
+pub use stored::{StoredTensor, open, save_until};
+pub use weights::{Weight, Weights};

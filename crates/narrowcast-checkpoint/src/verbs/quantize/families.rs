@@ -1,0 +1,135 @@
+//! What transformers 5.27 does to some families that no tensor shows. `pytest -m sweep` finds these,
+//! and checks that each refusal is still needed.
+
+use narrowcast::{Block, Element, Scheme};
+
+use super::select::is_tower;
+use crate::container::Checkpoint;
+
+/// Why transformers cannot load a family under some schemes.
+#[derive(Clone, Copy)]
+pub(super) enum Obstacle {
+    /// Its linear layers are stored transposed, in a module that drops their scales.
+    Conv1D,
+    /// It joins or permutes linear layers as it loads them, and leaves the scales behind.
+    Rearranged,
+    /// It splits linear layers by rows, which suits only the scales that have the same rows.
+    SplitByRows,
+    /// It wants a layer's `weight` while loading, and a packed layer has none.
+    NeedsWeight,
+    /// It widens float scales to float32, and the layers with them.
+    WidensScales,
+    /// Its own layers or buffers do not work with those of compressed-tensors.
+    Incompatible,
+}
+
+impl Obstacle {
+    pub(super) fn stops(self, scheme: Scheme) -> bool {
+        match self {
+            Self::Conv1D | Self::Rearranged | Self::Incompatible => true,
+            Self::SplitByRows => {
+                is_packed(scheme) || !matches!(scheme.block(), Block::Row | Block::Group(_))
+            }
+            Self::NeedsWeight => is_packed(scheme),
+            Self::WidensScales => scheme.scale() == Element::F32,
+        }
+    }
+}
+
+/// Whether a layer has `weight_packed` in place of `weight`.
+pub(super) fn is_packed(scheme: Scheme) -> bool {
+    scheme.element().bits() < 8
+}
+
+/// The families are separated by white space.
+const OBSTACLES: [(Obstacle, &str); 6] = [
+    (Obstacle::Conv1D, "clvp decision_transformer gpt2 imagegpt openai-gpt"),
+    (
+        Obstacle::Rearranged,
+        "dinov2 dinov2_with_registers gradium_phonon_tts inkling_mm_model llama4 llama4_text
+         minimax_m3_vl mistral_large4 nemo_speechlm param2moe qianfan_ocr rf_detr sapiens2
+         sarvam_moe step3p7 tipsv2 tipsv2_text_model tipsv2_vision_model",
+    ),
+    (
+        Obstacle::SplitByRows,
+        "gte hrm_text jina_embeddings_v3 lara_mini molmo2_text molmo3_text nomic_bert radio",
+    ),
+    (
+        Obstacle::NeedsWeight,
+        "bridgetower chinese_clip_vision_model clap clipseg cvt d_fine deimv2 dinov3_vit falcon
+         falcon_mamba fastspeech2_conformer fastspeech2_conformer_with_hifigan gpt_bigcode
+         groupvit ijepa inkling2_loop_text inkling2_text kosmos-2 longt5 lw_detr mamba mamba2
+         mgp-str mlcd mlcd_vision_model modernbert modernbert-decoder mt5 nanochat neomme ovis2_5
+         owlv2 owlvit pi05 pix2struct pp_doclayout_v3 pp_doclayout_v4 pvt pvt_v2 recurrent_gemma
+         rt_detr rt_detr_v2 rwkv seggpt siglip siglip2 siglip2_vision_model siglip_vision_model
+         swiftformer swin2sr switch_transformers t5 timesformer udop umt5 videoprism
+         videoprism_vision_model vitdet vjepa2 xclip xlstm",
+    ),
+    (Obstacle::WidensScales, "hy_v4"),
+    (Obstacle::Incompatible, "ctrl ibert"),
+];
+
+/// Linear layers that `ignore` would miss, since the loader has other names for them, or tied copies.
+pub(super) struct Renamed {
+    families: &'static str,
+    /// A module is left alone if one of these is a part of its name in the checkpoint.
+    pub stored: &'static [&'static str],
+    /// For `ignore`.
+    pub pattern: &'static str,
+}
+
+const RENAMED: [Renamed; 8] = [
+    Renamed { families: "axk2", stored: &["W_down", "W_up"], pattern: r"re:.*layernorm\.mlp\." },
+    Renamed { families: "deepseek_v4", stored: &["wo_a"], pattern: r"re:.*\.o_a_proj$" },
+    // These two store some linear layers without `.weight`.
+    Renamed { families: "ergo", stored: &[], pattern: r"re:.*\.mlp\.(gate|shared_experts)\." },
+    Renamed {
+        families: "inkling2_text inkling2_loop_text",
+        stored: &[],
+        pattern: r"re:.*\.sconv\.weight_proj$",
+    },
+    // These tie weights, and would leave the copies without scales.
+    Renamed { families: "bark", stored: &["lm_heads"], pattern: r"re:.*\.lm_heads\." },
+    Renamed { families: "neomme", stored: &[], pattern: "unembedding_projection" },
+    Renamed {
+        families: "pp_doclayout_v3",
+        stored: &["enc_bbox_head"],
+        pattern: r"re:.*bbox_(embed|head)\.",
+    },
+    Renamed {
+        families: "zamba zamba2",
+        stored: &["shared_transf", "shared_transformer"],
+        pattern: r"re:.*\.shared_transf(ormer)?\.",
+    },
+];
+
+/// The `model_type` of a model, and those of its parts but for the towers, which are left alone.
+pub(super) struct Families(Vec<String>);
+
+impl Families {
+    pub(super) fn of(checkpoint: &Checkpoint) -> Self {
+        let Some(config) = checkpoint.config() else { return Self(Vec::new()) };
+        let mut members = config.search(&["model_type"], |key| !is_tower(key), |_, _| true);
+        members.sort_by_key(|member| member.depth);
+        Self(members.iter().filter_map(|member| config.value(member)).collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The first obstacle to `scheme`, with the family that has it.
+    pub(super) fn obstacle_to(&self, scheme: Scheme) -> Option<(Obstacle, &str)> {
+        let mut obstacles = OBSTACLES.into_iter().filter(|(obstacle, _)| obstacle.stops(scheme));
+        obstacles.find_map(|(obstacle, families)| Some((obstacle, self.first_among(families)?)))
+    }
+
+    pub(super) fn renamed(&self) -> impl Iterator<Item = &'static Renamed> {
+        RENAMED.iter().filter(|renamed| self.first_among(renamed.families).is_some())
+    }
+
+    fn first_among(&self, families: &str) -> Option<&str> {
+        let is_listed = |own: &&str| families.split_whitespace().any(|family| family == *own);
+        self.0.iter().map(String::as_str).find(is_listed)
+    }
+}

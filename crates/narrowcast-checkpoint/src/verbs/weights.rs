@@ -1,0 +1,154 @@
+//! A checkpoint's weights by name, for an engine that loads them.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use bytemuck::{Pod, allocation};
+use indexmap::IndexMap;
+use narrowcast::{Cast, Quantized, Scalar, Scheme};
+
+use super::ExamineOptions;
+use crate::container::{Checkpoint, TensorInfo};
+use crate::error::{Error, Result};
+use crate::layout::Model;
+use crate::values::{Input, Values};
+
+/// The weights of a checkpoint in any layout that is read, each paired with its scales. Opening
+/// reads only the headers.
+///
+/// ```no_run
+/// use narrowcast::BF16;
+/// use narrowcast_checkpoint::Weights;
+///
+/// let weights = Weights::open("model-nvfp4")?;
+/// let up = weights.get("model.layers.0.mlp.up_proj.weight")?.read_quantized()?;
+/// let first_row = up.view().rows(0..1)?.dequantize::<f32>();
+/// let norm = weights.get("model.norm.weight")?.read_values::<BF16>()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Weights {
+    path: PathBuf,
+    by_name: IndexMap<String, Weight>,
+}
+
+/// One tensor of a model, whose data has not been read yet.
+#[derive(Clone)]
+pub struct Weight(Values);
+
+impl Weights {
+    /// Opens a file, a model's folder or an index.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, or is quantized in a layout that is not supported.
+    pub fn open(input: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(input, &ExamineOptions::new())
+    }
+
+    /// Like [`open`](Self::open), with these options.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open).
+    pub fn open_with(input: impl AsRef<Path>, options: &ExamineOptions) -> Result<Self> {
+        let checkpoint = Checkpoint::open(input.as_ref(), None)?;
+        let model = Model::recognise(&checkpoint, options.unscaled)?;
+        let mut by_name = IndexMap::new();
+        for values in model.parts().filter_map(|part| part.values()) {
+            if let Some(Weight(twin)) = by_name.insert(values.info().name().into(), Weight(values))
+            {
+                return Err(twin.stored().error("another tensor stands for the same weight"));
+            }
+        }
+        Ok(Self { path: input.as_ref().into(), by_name })
+    }
+
+    /// The weight of this name: a packed one has the name that it had before it was quantized.
+    ///
+    /// # Errors
+    ///
+    /// If there is none.
+    pub fn get(&self, name: &str) -> Result<&Weight> {
+        let missing = || Error::in_file(&self.path, format_args!("it has no weight '{name}'"));
+        self.by_name.get(name).ok_or_else(missing)
+    }
+
+    /// Every weight, in the order of the files. Scales are not weights.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Weight> {
+        self.by_name.values()
+    }
+}
+
+impl Weight {
+    /// The name and shape of its values, and the type of their codes. A bool is a byte, and a
+    /// complex number is a last dimension of two.
+    pub fn info(&self) -> &TensorInfo {
+        self.0.info()
+    }
+
+    /// Its block format, if it is quantized.
+    pub fn scheme(&self) -> Option<Scheme> {
+        match &self.0 {
+            Values::Plain(_) => None,
+            Values::Scaled(scaled) => Some(scaled.whole_scheme()),
+        }
+    }
+
+    /// Whether the rows of [`read_quantized`](Self::read_quantized) are the columns of each matrix
+    /// that [`info`](Self::info) describes, as in the experts of gpt-oss.
+    pub fn is_stored_transposed(&self) -> bool {
+        matches!(&self.0, Values::Scaled(scaled) if scaled.packing.transposed)
+    }
+
+    /// Its values in row-major order, decoded if it is quantized, and converted by the default
+    /// [`Cast`].
+    ///
+    /// # Errors
+    ///
+    /// If its file cannot be read or has changed, or there is too little memory.
+    pub fn read_values<T: Scalar + Pod>(&self) -> Result<Vec<T>> {
+        let count = usize::try_from(self.info().count()).map_err(|_| Error::out_of_memory())?;
+        let mut values = allocation::try_zeroed_vec(count).map_err(|()| Error::out_of_memory())?;
+        let row_length = self.info().matrix()[1];
+        let windows = self.0.windows();
+        let mut input = Input::default();
+        let mut piece = Vec::new();
+        for window in (0..if count == 0 { 0 } else { windows.len() }).map(|i| windows.get(i)) {
+            piece.resize(window.count(), T::default());
+            self.0.read(&window, Cast::new(), &mut input, &mut piece)?;
+            for (row, piece) in window.rows.clone().zip(piece.chunks(window.width())) {
+                let start = (row * row_length + window.columns.start) as usize;
+                values[start..][..piece.len()].copy_from_slice(piece);
+            }
+        }
+        self.check_unchanged().map(|()| values)
+    }
+
+    /// Its elements and scales, without decoding. Any leading dimensions count as rows.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read_values`](Self::read_values); or if it is not quantized; or if its rows are no
+    /// whole bytes, or its tiles start again at each matrix of a stack and do not fill it.
+    pub fn read_quantized(&self) -> Result<Quantized> {
+        let Values::Scaled(scaled) = &self.0 else {
+            return Err(self.0.stored().error("it is not quantized").fix("Read its values."));
+        };
+        let quantized = scaled.read_whole()?;
+        self.check_unchanged().map(|()| quantized)
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        if let Values::Scaled(scaled) = &self.0 {
+            scaled.scale_tensors().try_for_each(|tensor| tensor.file.check_unchanged())?;
+        }
+        self.0.stored().file.check_unchanged()
+    }
+}
+
+impl fmt::Debug for Weight {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Weight").field("info", self.info()).field("scheme", &self.scheme()).finish()
+    }
+}

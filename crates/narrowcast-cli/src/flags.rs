@@ -1,0 +1,23 @@
+//! The command's names for the options that narrowcast-checkpoint's messages mention.
+
+/// Each option by the method that sets it, and its flag.
+const FLAGS: [(&str, &str); 14] = [
+    ("`activations`", "--activations"),
+    ("`calibration`", "--calibration"),
+    ("`engine`", "--for"),
+    ("`force`", "--force"),
+    ("`group_size`", "--group-size"),
+    ("`keep`", "--keep"),
+    ("`layer`", "--layer"),
+    ("`overflow`", "--overflow"),
+    ("`pure`", "--pure"),
+    ("`scale_rule`", "--scale-rule"),
+    ("`source`", "--from"),
+    ("`threads`", "--threads"),
+    ("`to`", "--to"),
+    ("`unscaled`", "--unscaled"),
+];
+
+pub(crate) fn spell(message: &str) -> String {
+    FLAGS.iter().fold(message.into(), |message, (option, flag)| message.replace(option, flag))
+}
