@@ -1,0 +1,57 @@
+//! The bit fields that blocks are made of.
+
+use narrowcast::F16;
+
+#[inline(always)]
+pub(super) fn read_half(block: &[u8], at: usize) -> f32 {
+    F16::from_bits(u16::from_le_bytes([block[at], block[at + 1]])).to_f32()
+}
+
+#[inline(always)]
+pub(super) fn write_half(value: f32, block: &mut [u8], at: usize) {
+    block[at..at + 2].copy_from_slice(&F16::from_f32(value).to_bits().to_le_bytes());
+}
+
+/// `BITS` bits of each code, from bit `shift` up, in the bytes of a block from `at` on.
+///
+/// `RUN` codes in a row take the lowest bits of `RUN` bytes, the next `RUN` codes take the bits above
+/// those, and so on until the bytes are full. So one shift and one mask unpack a vector of codes.
+#[derive(Clone, Copy)]
+pub(super) struct Plane<const BITS: usize, const RUN: usize> {
+    pub at: usize,
+    pub shift: usize,
+}
+
+impl<const BITS: usize, const RUN: usize> Plane<BITS, RUN> {
+    const MASK: u8 = (1 << BITS) - 1;
+    const CODES_IN_BYTE: usize = 8 / BITS;
+
+    #[inline(always)]
+    pub(super) fn write(self, codes: &[u8], block: &mut [u8]) {
+        let (runs, _) =
+            block[self.at..][..codes.len() / Self::CODES_IN_BYTE].as_chunks_mut::<RUN>();
+        for (run, codes) in runs.iter_mut().zip(codes.chunks_exact(RUN * Self::CODES_IN_BYTE)) {
+            let mut bytes = [0; RUN];
+            for (place, codes) in codes.as_chunks::<RUN>().0.iter().enumerate() {
+                for i in 0..RUN {
+                    bytes[i] |= (codes[i] >> self.shift & Self::MASK) << (place * BITS);
+                }
+            }
+            *run = bytes;
+        }
+    }
+
+    /// The plane of the lowest bits must be read first: it clears the others.
+    #[inline(always)]
+    pub(super) fn read(self, block: &[u8], codes: &mut [u8]) {
+        let (runs, _) = block[self.at..][..codes.len() / Self::CODES_IN_BYTE].as_chunks::<RUN>();
+        for (&bytes, codes) in runs.iter().zip(codes.chunks_exact_mut(RUN * Self::CODES_IN_BYTE)) {
+            for (place, codes) in codes.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
+                for i in 0..RUN {
+                    let lower = if self.shift == 0 { 0 } else { codes[i] };
+                    codes[i] = lower | (bytes[i] >> (place * BITS) & Self::MASK) << self.shift;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Slices of a generic type as slices of a known one, so that the kernels are compiled only here.
+
+use std::any::TypeId;
+use std::slice;
+
+use narrowcast::{BF16, BlockSource, Element, F16, Scalar};
+
+/// The values to quantize.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    F32(&'a [f32]),
+    BF16(&'a [BF16]),
+    F16(&'a [F16]),
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn new<T: BlockSource>(values: &'a [T]) -> Self {
+        // SAFETY: `Scalar` is sealed, and none of its types has padding.
+        let bytes: &[u8] =
+            unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
+        match T::ELEMENT {
+            Element::F32 => Self::F32(bytemuck::cast_slice(bytes)),
+            Element::BF16 => Self::BF16(bytemuck::cast_slice(bytes)),
+            Element::F16 => Self::F16(bytemuck::cast_slice(bytes)),
+            other => unreachable!("{other} is no block source"),
+        }
+    }
+
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::BF16(values) => values.len(),
+            Self::F16(values) => values.len(),
+        }
+    }
+}
+
+/// The same slice, if `T` is `f32`.
+pub(crate) fn as_f32<T: Scalar>(values: &mut [T]) -> Option<&mut [f32]> {
+    if TypeId::of::<T>() != TypeId::of::<f32>() {
+        return None;
+    }
+    // SAFETY: `T` is `f32`.
+    Some(unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), values.len()) })
+}
