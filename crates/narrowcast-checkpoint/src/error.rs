@@ -69,6 +69,11 @@ impl Error {
         Self { fix: Some(fix.to_string()), ..self }
     }
 
+    pub(crate) fn choose_from(self, choices: impl IntoIterator<Item = impl Display>) -> Self {
+        let names: Vec<_> = choices.into_iter().map(|choice| choice.to_string()).collect();
+        self.fix(format_args!("Choose from {}.", names.join(", ")))
+    }
+
     /// Adds another way forward.
     pub(crate) fn further_fix(self, fix: &str) -> Self {
         let fix = self.fix.as_ref().map_or(fix.into(), |first| format!("{first} {fix}"));

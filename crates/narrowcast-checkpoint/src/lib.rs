@@ -19,6 +19,7 @@
 #![forbid(unsafe_code)]
 
 mod container;
+mod engine;
 mod error;
 mod io;
 mod layout;
@@ -29,6 +30,7 @@ mod values;
 mod verbs;
 
 pub use container::TensorInfo;
+pub use engine::Engine;
 pub use error::{Error, printable};
 pub use io::Control;
 pub use output::Output;

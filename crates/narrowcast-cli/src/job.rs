@@ -22,9 +22,6 @@ pub(crate) struct Job {
     /// Where to write the result, which is of the same kind
     #[arg(value_name = "OUT")]
     output: PathBuf,
-    /// Leave the tensors whose whole name matches as they are, as in '*norm*' (repeatable)
-    #[arg(long, value_name = "GLOB")]
-    pub keep: Vec<String>,
     #[command(flatten)]
     pub reading: Reading,
     /// Use this many threads [default: one per core]
@@ -39,6 +36,13 @@ pub(crate) struct Job {
     /// Print no progress bar, notes or summary
     #[arg(long, short)]
     pub quiet: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Keep {
+    /// Leave the tensors whose whole name matches as they are, as in '*norm*' (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub keep: Vec<String>,
 }
 
 #[derive(Serialize)]

@@ -10,7 +10,9 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
     let row = |tensor: &TensorReport| {
         let source = &tensor.source;
         let describe = |output: &TensorInfo| match tensor.action {
-            Action::Quantize => format!("{} {:?}", output.dtype().name(), output.shape()),
+            Action::Quantize | Action::Repack => {
+                format!("{} {:?}", output.dtype().name(), output.shape())
+            }
             _ => output.dtype().name().into(),
         };
         let becomes = &match tensor.action {
@@ -30,6 +32,12 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
     overview(printer, report, "Wrote");
     let total = report.outcome.unwrap_or_default();
     printer.field("Time", format_args!("{seconds:.2} s"));
+    let is_repacked = |tensor: &TensorReport| tensor.action == Action::Repack;
+    if report.tensors.iter().any(is_repacked)
+        && report.tensors.iter().all(|tensor| tensor.outcome.is_none())
+    {
+        return;
+    }
     let left_out = match total.accuracy.non_finite() {
         0 => String::new(),
         count => format!(
@@ -66,6 +74,7 @@ fn overview(printer: &mut Printer, report: &Report, verb: &str) {
     let actions = [
         (Action::Cast, "converted"),
         (Action::Quantize, "quantized"),
+        (Action::Repack, "repacked"),
         (Action::Dequantize, "dequantized"),
         (Action::Copy, "unchanged"),
         (Action::Drop, "dropped"),

@@ -1,7 +1,7 @@
 //! Type names as users write them.
 
 use narrowcast::{Element, Scheme, System, TypeNames};
-use narrowcast_checkpoint::QuantizeOptions;
+use narrowcast_checkpoint::Engine;
 
 use crate::print;
 
@@ -15,7 +15,7 @@ pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
     if !error.is_unknown_name() {
         return error.to_string();
     }
-    if name.parse::<Scheme>().is_ok_and(|scheme| QuantizeOptions::SCHEMES.contains(&scheme)) {
+    if name.parse::<Scheme>().is_ok_and(|scheme| written_schemes().any(|known| known == scheme)) {
         return "it is a scheme with scales, not a type; use `narrowcast quantize`".into();
     }
     let name = name.to_ascii_lowercase();
@@ -42,4 +42,11 @@ pub(crate) fn note_if_misleading(elements: impl IntoIterator<Item = Element>) {
              safetensors and most models is float8_e4m3fn, up to 448",
         );
     }
+}
+
+/// The schemes that some engine loads.
+pub(crate) fn written_schemes() -> impl Iterator<Item = Scheme> {
+    let is_written =
+        |scheme: &Scheme| Engine::ALL.iter().any(|engine| engine.schemes().contains(scheme));
+    Scheme::ALL.iter().copied().filter(is_written)
 }

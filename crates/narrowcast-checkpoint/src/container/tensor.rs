@@ -19,6 +19,11 @@ pub struct TensorInfo {
 }
 
 impl TensorInfo {
+    /// Describes a tensor to [`save_until`](crate::save_until).
+    pub fn new(name: &str, dtype: &'static TypeNames, shape: &[u64]) -> Self {
+        Self { name: name.into(), dtype, shape: shape.into(), packed: true }
+    }
+
     /// The name. The array of a `.npy` file is called `array`.
     pub fn name(&self) -> &str {
         &self.name

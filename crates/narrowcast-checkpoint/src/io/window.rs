@@ -24,6 +24,11 @@ impl Window {
         self.height() * self.width()
     }
 
+    /// Whether it has the matrix's first element.
+    pub(crate) fn is_first(&self) -> bool {
+        self.rows.start == 0 && self.columns.start == 0
+    }
+
     /// The same rectangle in bytes, for elements of `bits` bits that start at a whole byte.
     pub(crate) fn in_bytes(&self, bits: u32) -> Self {
         let [start, end] = [self.columns.start, self.columns.end]
@@ -54,10 +59,19 @@ pub(crate) struct Windows {
 
 impl Windows {
     /// Windows of whole `unit`s, and of whole rows where those fit a chunk. A unit fits a chunk.
-    pub(crate) fn new(matrix: [u64; 2], [unit_rows, unit_columns]: [u64; 2]) -> Self {
+    pub(crate) fn new(matrix: [u64; 2], unit: [u64; 2]) -> Self {
+        Self::with_chunk(CHUNK, matrix, unit)
+    }
+
+    /// The same for a chunk of another number of elements.
+    pub(crate) fn with_chunk(
+        chunk: u64,
+        matrix: [u64; 2],
+        [unit_rows, unit_columns]: [u64; 2],
+    ) -> Self {
         let columns = matrix[1].max(1);
-        let size = match CHUNK / unit_rows / columns {
-            0 => [unit_rows, CHUNK / unit_rows / unit_columns * unit_columns],
+        let size = match chunk / unit_rows / columns {
+            0 => [unit_rows, chunk / unit_rows / unit_columns * unit_columns],
             units => [units * unit_rows, columns],
         };
         Self { matrix, size }

@@ -4,15 +4,18 @@
 //! account for stops the job: a key of the config, or a tensor that could scale another.
 
 mod block_fp8;
+mod comfyui;
 mod compressed_tensors;
 mod configs;
 mod evidence;
 mod gpt_oss;
 mod keys;
 mod mistral;
+mod mlx;
 mod modelopt;
 mod neighbours;
 mod scale_shapes;
+mod store;
 mod unsupported;
 
 use std::collections::{HashMap, HashSet};
@@ -21,7 +24,11 @@ use std::sync::Arc;
 use narrowcast::Element;
 use serde_json::Value;
 
+pub(crate) use comfyui::ComfyUi;
+pub(crate) use compressed_tensors::CompressedTensors;
 pub(crate) use configs::{CONFIG_KEY, remove_quantization_config, remove_stale_config};
+pub(crate) use mlx::Mlx;
+pub(crate) use store::{Encoding, Store, divisor, multiplier};
 
 use evidence::Evidence;
 use keys::Keys;

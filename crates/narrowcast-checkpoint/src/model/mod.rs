@@ -1,7 +1,19 @@
 //! What a model and its tensors are, whatever the layout.
 
+mod adapter;
 mod dtype;
+mod family;
+mod fused;
+mod names;
+mod role;
+mod selection;
 
+pub(crate) use adapter::is_adapter;
 pub(crate) use dtype::{
     MODEL_TYPES, loads_as, model_type, preserve_model_type, require_model_type, set_model_type,
 };
+pub(crate) use family::Families;
+pub(crate) use fused::{fused_group, joint_group};
+pub(crate) use names::{endings_of, is_in_layer, is_number, is_tower, layer_of_expert};
+pub(crate) use role::{Role, role_of};
+pub(crate) use selection::{Choice, Decision, Reason, Relation, Selection, Source};

@@ -7,6 +7,7 @@ use std::path::Path;
 use narrowcast::Element;
 
 use super::contents::{Contents, Head, PlannedFile, data_bytes, outputs};
+use super::sequence::Sequence;
 use super::step::{CopyBytes, Step};
 use super::{Action, Plan, Report, TensorReport, index};
 use crate::container::{
@@ -45,14 +46,32 @@ impl Entry {
     }
 
     pub(crate) fn drop(tensor: &Tensor) -> Self {
+        Self::absent(tensor, "serves the input's quantization")
+    }
+
+    pub(crate) fn absent(tensor: &Tensor, reason: &'static str) -> Self {
         let nothing = CopyBytes { file: tensor.file.clone(), range: 0..0 };
-        Self::new(
-            tensor.info.clone(),
-            Action::Drop,
-            "serves the input's quantization",
-            Vec::new(),
-            nothing,
-        )
+        Self::new(tensor.info.clone(), Action::Drop, reason, Vec::new(), nothing)
+    }
+
+    /// The entry of a tensor that is written in these parts, under the action of the first.
+    pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut parts = parts.into_iter().peekable();
+        let Self { mut report, step } = parts.next()?;
+        if parts.peek().is_none() {
+            return Some(Self { report, step });
+        }
+        let mut sequence = Sequence::default();
+        sequence.push(step, 0);
+        for part in parts {
+            sequence.push(part.step, report.outputs.len());
+            report.outputs.extend(part.report.outputs);
+            // A tensor has an outcome if any of its parts does.
+            if report.action == Action::Repack {
+                report.action = part.report.action;
+            }
+        }
+        Some(Self { report, step: Box::new(sequence) })
     }
 }
 

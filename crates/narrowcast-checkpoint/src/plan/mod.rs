@@ -5,11 +5,12 @@ mod draft;
 mod execute;
 mod index;
 mod report;
+mod sequence;
 mod step;
 
 pub use execute::Plan;
 pub use report::{Action, Outcome, Report, TensorReport};
 
-pub(crate) use draft::{Draft, Entry};
+pub(crate) use draft::{Draft, Entries, Entry};
 pub(crate) use report::lossy;
 pub(crate) use step::Step;

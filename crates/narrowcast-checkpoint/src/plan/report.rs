@@ -22,6 +22,8 @@ pub enum Action {
     Dequantize,
     /// It served the input's quantization, and is not written.
     Drop,
+    /// Its codes and block scales are carried over, perhaps to another layout.
+    Repack,
 }
 
 /// What converting some values did to them.
@@ -67,7 +69,7 @@ pub struct TensorReport {
     pub(crate) reason: &'static str,
     /// The tensors that are written for it.
     pub outputs: Vec<TensorInfo>,
-    /// What that did to its values. `None` for a copy or a drop, and before the plan is executed.
+    /// What that did to its values. `None` for a copy, a repack or a drop, and before the plan is executed.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
 }

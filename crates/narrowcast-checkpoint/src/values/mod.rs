@@ -2,14 +2,16 @@
 
 mod accuracy;
 mod scaled;
+mod view;
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use narrowcast::{BlockSource, Cast, Converter, Element, Scalar, TensorScale};
+use bytemuck::{Pod, cast_slice, cast_slice_mut, try_cast_slice_mut};
+use narrowcast::{BlockSource, Cast, Converter, Element, Scalar, Scheme, TensorScale};
 
 pub use accuracy::Accuracy;
 pub(crate) use scaled::{Packing, Scaled, TensorScaleSource};
+pub(crate) use view::View;
 
 use crate::container::{Tensor, TensorInfo, names};
 use crate::error::Result;
@@ -48,6 +50,7 @@ pub(crate) struct Blocks<'a> {
 pub(crate) enum Values {
     Plain(Tensor),
     Scaled(Arc<Scaled>),
+    View(Arc<dyn View>),
 }
 
 impl Values {
@@ -68,6 +71,7 @@ impl Values {
         match self {
             Self::Plain(tensor) => tensor,
             Self::Scaled(scaled) => &scaled.info,
+            Self::View(view) => view.info(),
         }
     }
 
@@ -76,6 +80,39 @@ impl Values {
         match self {
             Self::Plain(tensor) => tensor,
             Self::Scaled(scaled) => &scaled.elements,
+            Self::View(view) => view.stored(),
+        }
+    }
+
+    /// The scheme of its [blocks](Self::read_blocks), if it has codes that can be carried over.
+    pub(crate) fn block_scheme(&self) -> Option<Scheme> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Scaled(scaled) => scaled.has_blocks().then(|| scaled.whole_scheme()),
+            Self::View(view) => view.block_scheme(),
+        }
+    }
+
+    /// The codes of a window that starts at a whole byte, and the scales of each block that it
+    /// touches. It must have a [`block_scheme`](Self::block_scheme).
+    pub(crate) fn read_blocks<'a>(
+        &self,
+        window: &Window,
+        input: &'a mut Input,
+    ) -> Result<Blocks<'a>> {
+        match self {
+            Self::Plain(_) => unreachable!("plain numbers have no blocks"),
+            Self::Scaled(scaled) => scaled.read_blocks(window, input),
+            Self::View(view) => view.read_blocks(window, input),
+        }
+    }
+
+    /// The type in which its numbers are stored, unless they have scales.
+    pub(crate) fn plain_element(&self) -> Option<Element> {
+        match self {
+            Self::Plain(tensor) => tensor.dtype.element(),
+            Self::Scaled(_) => None,
+            Self::View(view) => view.plain_element(),
         }
     }
 
@@ -86,8 +123,16 @@ impl Values {
 
     /// Windows of a shape that is quick to read.
     pub(crate) fn windows(&self) -> Windows {
-        let transposed = matches!(self, Self::Scaled(scaled) if scaled.packing.transposed);
-        Windows::new(self.info().matrix(), [if transposed { 256 } else { 1 }, 8])
+        Windows::new(self.info().matrix(), self.unit())
+    }
+
+    /// The rows and columns that such a window is made of.
+    pub(crate) fn unit(&self) -> [u64; 2] {
+        match self {
+            Self::Scaled(scaled) if scaled.packing.transposed => [256, 8],
+            Self::View(view) => view.unit(),
+            _ => [1, 8],
+        }
     }
 
     /// The numbers of a window, row by row. Whole rows that are stored as `T` are not even copied.
@@ -110,6 +155,14 @@ impl Values {
         Ok(values)
     }
 
+    /// The first number, of which there must be one.
+    pub(crate) fn first(&self) -> Result<f32> {
+        let mut value = [0.0];
+        let corner = Window { rows: 0..1, columns: 0..1 };
+        self.read(&corner, Cast::new(), &mut Input::default(), &mut value)?;
+        Ok(value[0])
+    }
+
     /// Fills `values` row by row. `cast` matters only where `T` is narrower than the numbers.
     pub(crate) fn read<T: Scalar + Pod>(
         &self,
@@ -120,6 +173,17 @@ impl Values {
     ) -> Result<()> {
         match self {
             Self::Scaled(scaled) => scaled.read(window, input, values),
+            Self::View(view) => {
+                match try_cast_slice_mut(values).ok().filter(|_| T::ELEMENT == Element::F32) {
+                    Some(values) => view.read(window, input, values),
+                    None => {
+                        let mut numbers = vec![0.0; values.len()];
+                        view.read(window, input, &mut numbers)?;
+                        narrowcast::convert(&numbers, values, cast);
+                        Ok(())
+                    }
+                }
+            }
             Self::Plain(tensor) => {
                 let row_length = tensor.matrix()[1];
                 let run =

@@ -1,7 +1,6 @@
 //! Plans and executes the decoding of a quantized checkpoint.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -11,11 +10,11 @@ use crate::container::{Checkpoint, Tensor};
 use crate::error::{Error, Result};
 use crate::io::{Sink, Window, scratch};
 use crate::layout::{Model, Part, remove_quantization_config};
-use crate::model::{MODEL_TYPES, model_type};
+use crate::model::{MODEL_TYPES, Reason, model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
 use crate::values::{Accuracy, Input, Scaled, Values, Worker};
-use crate::verbs::keep::Keep;
+use crate::verbs::patterns::Patterns;
 
 /// What [`Plan::dequantize`] decodes to.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +68,7 @@ impl Plan {
             return Err(Error::usage(format_args!("dequantize does not write {to}"))
                 .fix("Choose bfloat16, float16, float32 or float64."));
         }
-        let keep = Keep::new(&options.keep)?;
+        let keep = Patterns::keep(&options.keep)?;
         let mut checkpoint = Checkpoint::open_model(input.as_ref())?;
         let model = Model::recognise(&checkpoint, options.unscaled)?;
         model.require_weights(&checkpoint)?;
@@ -80,13 +79,17 @@ impl Plan {
         };
         let decide = |part: &Part<'_>| match part {
             Part::Plain(tensor) => Entry::copy(tensor, "not quantized"),
-            Part::Weight(weight) if is_kept(weight) => Entry::copy(&weight.elements, Keep::REASON),
-            Part::Weight(weight) => decode(weight, to, "a quantized weight"),
+            Part::Weight(weight) if is_kept(weight) => {
+                Entry::copy(&weight.elements, Reason::Kept.description())
+            }
+            Part::Weight(weight) => {
+                decode(Values::Scaled(weight.clone()), to, "a quantized weight")
+            }
             Part::Auxiliary(tensor, Some(weight)) if is_kept(weight) => {
                 Entry::copy(tensor, "serves a kept weight")
             }
             Part::Auxiliary(tensor, None) if keep.matches(tensor.name()) => {
-                Entry::copy(tensor, Keep::REASON)
+                Entry::copy(tensor, Reason::Kept.description())
             }
             Part::Auxiliary(tensor, _) => Entry::drop(tensor),
         };
@@ -104,19 +107,11 @@ impl Plan {
     }
 }
 
-pub(crate) fn decode(weight: &Arc<Scaled>, to: Element, reason: &'static str) -> Entry {
-    let step = DequantizeStep {
-        values: Values::Scaled(weight.clone()),
-        to,
-        has_checked_scales: false.into(),
-    };
-    Entry::new(
-        weight.elements.info.clone(),
-        Action::Dequantize,
-        reason,
-        vec![weight.info.with_element(to)],
-        step,
-    )
+pub(crate) fn decode(values: Values, to: Element, reason: &'static str) -> Entry {
+    let source = values.stored().info.clone();
+    let outputs = vec![values.info().with_element(to)];
+    let step = DequantizeStep { values, to, has_checked_scales: false.into() };
+    Entry::new(source, Action::Dequantize, reason, outputs, step)
 }
 
 struct DequantizeStep {

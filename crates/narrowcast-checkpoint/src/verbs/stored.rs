@@ -4,8 +4,6 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use narrowcast::TypeNames;
-
 use crate::container::{
     Checkpoint, Container, MAX_HEADER_BYTES, MAX_RANK, Tensor, TensorInfo, safetensors,
 };
@@ -64,13 +62,6 @@ pub fn open(input: impl AsRef<Path>) -> Result<Vec<StoredTensor>> {
         return Err(Error::in_file(&checkpoint.path, "it is a .npy file, not safetensors"));
     }
     Ok(checkpoint.shards.into_iter().flat_map(|shard| shard.tensors).map(StoredTensor).collect())
-}
-
-impl TensorInfo {
-    /// Describes a tensor to [`save_until`].
-    pub fn new(name: &str, dtype: &'static TypeNames, shape: &[u64]) -> Self {
-        Self { name: name.into(), dtype, shape: shape.into(), packed: true }
-    }
 }
 
 /// Writes a safetensors file, which appears whole or not at all, and replaces any that is there.

@@ -90,8 +90,8 @@ impl Weight {
     /// Its block format, if it is quantized.
     pub fn scheme(&self) -> Option<Scheme> {
         match &self.0 {
-            Values::Plain(_) => None,
             Values::Scaled(scaled) => Some(scaled.whole_scheme()),
+            _ => None,
         }
     }
 

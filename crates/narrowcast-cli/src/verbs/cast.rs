@@ -3,7 +3,7 @@ use narrowcast::{Element, Overflow, Rounding};
 use narrowcast_checkpoint::{CastOptions, Plan};
 
 use crate::failure::Failure;
-use crate::job::Job;
+use crate::job::{Job, Keep};
 use crate::print::{self, Printer};
 use crate::signals::Signals;
 use crate::type_name;
@@ -25,6 +25,8 @@ pub(crate) struct Arguments {
     /// What becomes of a value that the type cannot hold [default: it stops the command]
     #[arg(long, value_name = "POLICY", value_parser = overflow())]
     overflow: Option<Overflow>,
+    #[command(flatten)]
+    kept: Keep,
     #[command(flatten)]
     job: Job,
 }
@@ -52,7 +54,7 @@ impl Arguments {
             .rounding(self.round.with_seed(self.seed.unwrap_or(0)))
             .overflow(self.overflow)
             .unscaled(self.job.reading.unscaled);
-        let options = self.job.keep.iter().fold(options, CastOptions::keep);
+        let options = self.kept.keep.iter().fold(options, CastOptions::keep);
         self.job.run(printer, signals, |input, output| Plan::cast(input, output, &options))
     }
 }

@@ -2,7 +2,7 @@ use narrowcast::Element;
 use narrowcast_checkpoint::{DequantizeOptions, Plan};
 
 use crate::failure::Failure;
-use crate::job::Job;
+use crate::job::{Job, Keep};
 use crate::print::Printer;
 use crate::signals::Signals;
 use crate::type_name;
@@ -13,13 +13,15 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TYPE", value_parser = type_name::element)]
     to: Option<Element>,
     #[command(flatten)]
+    kept: Keep,
+    #[command(flatten)]
     job: Job,
 }
 
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer, signals: &Signals) -> Result<(), Failure> {
         let options = DequantizeOptions::new().to(self.to).unscaled(self.job.reading.unscaled);
-        let options = self.job.keep.iter().fold(options, DequantizeOptions::keep);
+        let options = self.kept.keep.iter().fold(options, DequantizeOptions::keep);
         self.job.run(printer, signals, |input, output| Plan::dequantize(input, output, &options))
     }
 }

@@ -7,6 +7,7 @@ mod dequantize;
 mod info;
 mod inspect;
 mod quantize;
+mod repack;
 mod show;
 mod types;
 
@@ -18,8 +19,10 @@ use crate::signals::Signals;
 pub(crate) enum Verb {
     /// Convert every float tensor of a checkpoint, or a .npy array, to another type
     Cast(cast::Arguments),
-    /// Quantize a model's linear layers, in a layout that transformers loads
+    /// Quantize a model's linear layers, in a layout that an engine loads
     Quantize(quantize::Arguments),
+    /// Write a quantized model's codes and scales in another engine's layout
+    Repack(repack::Arguments),
     /// Decode a quantized checkpoint into plain weights
     Dequantize(dequantize::Arguments),
     /// List a checkpoint's tensors, and tell how it is quantized
@@ -41,6 +44,7 @@ impl Verb {
         match self {
             Self::Cast(arguments) => arguments.run(printer, signals),
             Self::Quantize(arguments) => arguments.run(printer, signals),
+            Self::Repack(arguments) => arguments.run(printer, signals),
             Self::Dequantize(arguments) => arguments.run(printer, signals),
             Self::Inspect(arguments) => arguments.run(printer, signals),
             Self::Compare(arguments) => arguments.run(printer, signals),

@@ -1,5 +1,10 @@
-//! The compressed-tensors layout, of llm-compressor and of `narrowcast quantize`.
+//! The compressed-tensors layout, of llm-compressor, which transformers and vLLM load.
 
+mod config;
+mod modules;
 mod read;
+mod store;
 
-pub(super) use read::{CompressedTensors, WEIGHT_KEYS, is_own};
+pub(super) use read::{WEIGHT_KEYS, is_own};
+
+pub(crate) struct CompressedTensors;

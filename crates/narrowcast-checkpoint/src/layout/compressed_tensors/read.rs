@@ -3,6 +3,7 @@
 use narrowcast::{Block, Cast, Element, I4, Scalar, Scheme, TensorScale};
 use serde_json::{Value, json};
 
+use super::CompressedTensors;
 use crate::container::Tensor;
 use crate::error::Result;
 use crate::io::Window;
@@ -38,8 +39,6 @@ pub(in crate::layout) const WEIGHT_KEYS: Keys = &[
 ];
 
 const GROUP_KEYS: Keys = &[("format", Key::Any), ("weights", Key::Object(WEIGHT_KEYS))];
-
-pub(in crate::layout) struct CompressedTensors;
 
 impl Layout for CompressedTensors {
     fn name(&self) -> &'static str {

@@ -9,10 +9,10 @@ use narrowcast::{Element, Overflow, Rounding, TypeNames};
 use crate::container::{Checkpoint, Container, Tensor, safetensors};
 use crate::error::{Error, Result};
 use crate::layout::{Model, remove_stale_config};
-use crate::model::preserve_model_type;
+use crate::model::{Reason, preserve_model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Plan};
-use crate::verbs::keep::Keep;
+use crate::verbs::patterns::Patterns;
 use step::CastStep;
 
 /// What [`Plan::cast`] converts to, and how.
@@ -88,7 +88,7 @@ impl Plan {
         else {
             return Err(Error::usage("a file cannot record a custom format"));
         };
-        let keep = Keep::new(&options.keep)?;
+        let keep = Patterns::keep(&options.keep)?;
         let mut checkpoint = Checkpoint::open(input.as_ref(), options.from)?;
 
         let (entries, mut notes) = if let Container::Npy { fortran_order } = checkpoint.container {
@@ -136,7 +136,7 @@ impl Plan {
 }
 
 /// Gives the checkpoint the types and the surroundings that a reader of the output will find.
-fn become_output(checkpoint: &mut Checkpoint, output: &Output, to: Element, keep: &Keep<'_>) {
+fn become_output(checkpoint: &mut Checkpoint, output: &Output, to: Element, keep: &Patterns<'_>) {
     for tensor in checkpoint.shards.iter_mut().flat_map(|shard| &mut shard.tensors) {
         if tensor.float_element().is_some() && !keep.matches(tensor.name()) {
             tensor.info = tensor.with_element(to);
@@ -167,12 +167,12 @@ fn entry(tensor: &Tensor, step: CastStep) -> Entry {
     )
 }
 
-fn decide(tensor: &Tensor, options: &CastOptions, keep: &Keep<'_>) -> Result<Entry> {
+fn decide(tensor: &Tensor, options: &CastOptions, keep: &Patterns<'_>) -> Result<Entry> {
     if tensor.float_element().is_none() {
         return Ok(Entry::copy(tensor, "not a float"));
     }
     if keep.matches(tensor.name()) {
-        return Ok(Entry::copy(tensor, Keep::REASON));
+        return Ok(Entry::copy(tensor, Reason::Kept.description()));
     }
     if !tensor.with_element(options.to).fills_whole_bytes() {
         let (count, to) = (tensor.count(), options.to);

@@ -3,8 +3,7 @@
 
 use narrowcast::{Block, Element, Scheme};
 
-use super::select::is_tower;
-use crate::container::Checkpoint;
+use crate::model::Families;
 
 /// Why transformers cannot load a family under some schemes.
 #[derive(Clone, Copy)]
@@ -103,33 +102,12 @@ const RENAMED: [Renamed; 8] = [
     },
 ];
 
-/// The `model_type` of a model, and those of its parts but for the towers, which are left alone.
-pub(super) struct Families(Vec<String>);
+/// The first obstacle to `scheme`, with the family that has it.
+pub(super) fn obstacle_to(families: &Families, scheme: Scheme) -> Option<(Obstacle, &str)> {
+    let mut obstacles = OBSTACLES.into_iter().filter(|(obstacle, _)| obstacle.stops(scheme));
+    obstacles.find_map(|(obstacle, listed)| Some((obstacle, families.first_among(listed)?)))
+}
 
-impl Families {
-    pub(super) fn of(checkpoint: &Checkpoint) -> Self {
-        let Some(config) = checkpoint.config() else { return Self(Vec::new()) };
-        let mut members = config.search(&["model_type"], |key| !is_tower(key), |_, _| true);
-        members.sort_by_key(|member| member.depth);
-        Self(members.iter().filter_map(|member| config.value(member)).collect())
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The first obstacle to `scheme`, with the family that has it.
-    pub(super) fn obstacle_to(&self, scheme: Scheme) -> Option<(Obstacle, &str)> {
-        let mut obstacles = OBSTACLES.into_iter().filter(|(obstacle, _)| obstacle.stops(scheme));
-        obstacles.find_map(|(obstacle, families)| Some((obstacle, self.first_among(families)?)))
-    }
-
-    pub(super) fn renamed(&self) -> impl Iterator<Item = &'static Renamed> {
-        RENAMED.iter().filter(|renamed| self.first_among(renamed.families).is_some())
-    }
-
-    fn first_among(&self, families: &str) -> Option<&str> {
-        let is_listed = |own: &&str| families.split_whitespace().any(|family| family == *own);
-        self.0.iter().map(String::as_str).find(is_listed)
-    }
+pub(super) fn renamed(families: &Families) -> impl Iterator<Item = &'static Renamed> {
+    RENAMED.iter().filter(|renamed| families.first_among(renamed.families).is_some())
 }

@@ -11,7 +11,7 @@ use crate::values::Accuracy;
 /// weights. From 2^-20 on it clips less than an FP8 step, and under that scale even the least f16
 /// is a normal FP8.
 pub(super) fn smallest_scale(scheme: Scheme) -> f32 {
-    let is_fp8_under_f16 = scheme.scale() == Element::F16 && scheme.element().bits() == 8;
+    let is_fp8_under_f16 = scheme.scale() == Element::F16 && scheme.element() == Element::F8E4M3FN;
     if is_fp8_under_f16 { 1.0 / (1 << 20) as f32 } else { 0.0 }
 }
 
@@ -35,16 +35,16 @@ pub(super) fn pull_into_range(
         if !overflows(result, decoded_type) {
             continue;
         }
-        let byte = &mut elements[index * bits / 8];
-        let shift = index * bits % 8;
-        let mask = (element.code_mask() as u8) << shift;
-        // A float has a sign and a magnitude; an integer is in two's complement.
-        let is_negative_integer = element.format().is_none() && result < 0.0;
-        let moved = match is_negative_integer {
-            true => byte.wrapping_add(1 << shift),
-            false => byte.wrapping_sub(1 << shift),
-        };
-        *byte = *byte & !mask | moved & mask;
+        // A float has a sign and a magnitude; an integer is in two's complement. To add or subtract
+        // one, flip bits from the lowest up, until one does not carry or borrow.
+        let adds = element.format().is_none() && element.is_signed() && result < 0.0;
+        for position in index * bits..(index + 1) * bits {
+            let (byte, bit) = (&mut elements[position / 8], 1 << (position % 8));
+            *byte ^= bit;
+            if (*byte & bit != 0) == adds {
+                break;
+            }
+        }
         count += 1;
     }
     count

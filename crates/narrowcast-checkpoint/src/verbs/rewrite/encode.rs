@@ -5,16 +5,17 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Pod;
 use narrowcast::{
-    BF16, Block, BlockSource, Cast, Element, F8E4M3FN, F16, QuantizedView, Quantizer, ScaleRule,
-    Scheme, TensorScale, largest_magnitude,
+    BF16, Block, BlockSource, Cast, Element, F16, QuantizedView, Quantizer, ScaleRule, Scheme,
+    TensorScale, largest_magnitude,
 };
 
 use super::extremes;
-use crate::container::{TensorInfo, names};
+use crate::engine::Rules;
 use crate::error::{Error, Result};
-use crate::io::{Sink, Window, Windows, scratch};
+use crate::io::{CHUNK, Sink, Window, Windows, scratch};
+use crate::layout::Encoding;
 use crate::plan::{Outcome, Step};
-use crate::values::{Accuracy, Values, Worker};
+use crate::values::{Accuracy, Blocks, Input, Values, Worker};
 
 /// The bits of a largest magnitude, which are ordered as magnitudes are.
 pub(super) type SharedMaximum = Arc<AtomicU32>;
@@ -28,79 +29,71 @@ enum Survey {
     Rows(Box<[AtomicU32]>),
 }
 
-pub(super) struct QuantizeStep {
+pub(super) struct EncodeStep {
     values: Values,
-    scheme: Scheme,
+    encoding: Encoding,
+    rules: &'static Rules,
     rule: ScaleRule,
     /// The type that must hold the decoded values.
     decoded_type: Element,
-    /// The rows and columns of a block.
-    block: [u64; 2],
+    /// One row, of a weight for each column.
+    importance: Option<Box<Values>>,
     windows: Windows,
     survey: Survey,
 }
 
-impl QuantizeStep {
-    /// `float_scale` is the type of the decoded values and, unless the scheme fixes it, of the scales.
+impl EncodeStep {
     pub(super) fn new(
         values: Values,
-        scheme: Scheme,
-        float_scale: Element,
+        encoding: Encoding,
+        rules: &'static Rules,
         rule: ScaleRule,
+        decoded_type: Element,
         maximum: SharedMaximum,
     ) -> Self {
-        let scheme = if scheme.scale() == Element::F32 {
-            scheme.with_scale(float_scale).unwrap_or(scheme)
-        } else {
-            scheme
+        let scheme = encoding.scheme;
+        let matrix = encoding.info.matrix();
+        let mut unit = rules.layout.unit(scheme);
+        // A whole row's scale is found in one pass only where the windows are whole rows.
+        if scheme.block() != Block::Row {
+            unit[0] = unit[0].max(values.unit()[0]);
+        }
+        let unit = match scheme.block() {
+            Block::Group(_) | Block::Tile { .. } => {
+                let [rows, columns] = [0, 1].map(|axis| unit[axis].max(encoding.block()[axis]));
+                [rows.min(CHUNK / columns), columns]
+            }
+            _ => unit,
         };
-        let matrix = values.info().matrix();
-        let (block, unit) = match scheme.block() {
-            Block::Group(size) => ([1, size as u64], None),
-            Block::Tile { rows, columns } => ([rows as u64, columns as u64], None),
-            Block::Row => ([1, matrix[1]], Some([1, 8])),
-            _ => (matrix, Some([1, 8])),
-        };
-        let windows = Windows::new(matrix, unit.unwrap_or(block));
+        let windows = Windows::new(matrix, unit);
+        let has_tensor_scale =
+            scheme.has_tensor_scale() && rules.layout.tensor_scale(1.0).is_some();
         let survey = match scheme.block() {
             Block::Row if windows.splits_rows() => {
                 Survey::Rows((0..matrix[0]).map(|_| AtomicU32::new(0)).collect())
             }
-            block if block == Block::Tensor || scheme.has_tensor_scale() => Survey::Tensor(maximum),
+            block if block == Block::Tensor || has_tensor_scale => Survey::Tensor(maximum),
             _ => Survey::None,
         };
-        Self { values, scheme, rule, decoded_type: float_scale, block, windows, survey }
+        Self { values, encoding, rules, rule, decoded_type, importance: None, windows, survey }
     }
 
-    fn is_int4(&self) -> bool {
-        self.scheme.element().format().is_none()
+    pub(super) fn importance(self, importance: Option<Values>) -> Self {
+        Self { importance: importance.map(Box::new), ..self }
     }
 
-    /// The elements, the scales, and for two schemes one small tensor more.
-    pub(super) fn outputs(&self) -> Vec<TensorInfo> {
-        let (info, scheme) = (self.values.info(), self.scheme);
-        let tensor = |end: &str, element: Element, shape: &[u64]| TensorInfo {
-            name: format!("{}{end}", info.name()).into(),
-            dtype: names(element),
-            shape: shape.into(),
-            packed: true,
-        };
-        let [rows, columns] = info.matrix();
-        let elements = match scheme.element().bits() {
-            8 => info.with_element(scheme.element()),
-            _ if self.is_int4() => tensor("_packed", Element::I32, &[rows, columns / 8]),
-            _ => tensor("_packed", Element::U8, &[rows, columns / 2]),
-        };
-        let scale = if scheme.scale() == Element::F8E8M0FNU { Element::U8 } else { scheme.scale() };
-        let grid = [rows.div_ceil(self.block[0]), columns.div_ceil(self.block[1])];
-        let scales =
-            tensor("_scale", scale, if scheme.block() == Block::Tensor { &[1] } else { &grid });
-        let global_scale =
-            scheme.has_tensor_scale().then(|| tensor("_global_scale", Element::F32, &[1]));
-        let shape = self.is_int4().then(|| tensor("_shape", Element::I64, &[2]));
-        match global_scale.or(shape) {
-            Some(third) => vec![elements, scales, third],
-            None => vec![elements, scales],
+    /// The weights of a window's columns.
+    fn read_importance(&self, window: &Window, input: &mut Input) -> Result<Option<Vec<f32>>> {
+        let Some(importance) = &self.importance else { return Ok(None) };
+        let mut weights = vec![0.0; window.width()];
+        let row = Window { rows: 0..1, columns: window.columns.clone() };
+        importance.read(&row, Cast::new(), input, &mut weights)?;
+        match weights.iter().find(|weight| !(0.0..f32::INFINITY).contains(*weight)) {
+            Some(weight) => Err(importance
+                .stored()
+                .error(format_args!("it has the value {weight}"))
+                .fix("Calibrate the model again.")),
+            None => Ok(Some(weights)),
         }
     }
 
@@ -109,14 +102,6 @@ impl QuantizeStep {
             Survey::None => None,
             Survey::Tensor(maximum) => Some(maximum),
             Survey::Rows(maxima) => Some(&maxima[window.rows.start as usize]),
-        }
-    }
-
-    /// The type of the values, unless they are quantized already.
-    fn source_type(&self) -> Option<Element> {
-        match &self.values {
-            Values::Plain(tensor) => tensor.dtype.element(),
-            Values::Scaled(_) => None,
         }
     }
 
@@ -144,18 +129,21 @@ impl QuantizeStep {
 
     fn quantizer(&self, window: &Window) -> (Scheme, Quantizer) {
         let maximum = self.maximum(window).map(|bits| f32::from_bits(bits.load(Ordering::Relaxed)));
+        let scheme = self.encoding.scheme;
         let scheme = match self.survey {
-            Survey::Rows(_) => self.scheme.with_block(Block::Tensor).unwrap_or(self.scheme),
-            _ => self.scheme,
+            Survey::Rows(_) => scheme.with_block(Block::Tensor).unwrap_or(scheme),
+            _ => scheme,
         };
         let quantizer = Quantizer::new(scheme)
             .scale_rule(self.rule)
             .smallest_scale(extremes::smallest_scale(scheme));
         let quantizer = match maximum {
-            // vLLM's Marlin kernel reads a subnormal scale as zero.
-            Some(maximum) if scheme.has_tensor_scale() => quantizer
-                .tensor_scale(TensorScale::divisor_for(maximum))
-                .smallest_scale(F8E4M3FN::MIN_POSITIVE.to_f32()),
+            _ if scheme.has_tensor_scale() => {
+                let scale = maximum.and_then(|maximum| self.rules.layout.tensor_scale(maximum));
+                quantizer
+                    .tensor_scale(scale.unwrap_or(TensorScale::Multiplier(1.0)))
+                    .smallest_scale(self.rules.smallest_block_scale)
+            }
             Some(maximum) => quantizer.largest_magnitude(maximum),
             None => quantizer,
         };
@@ -163,13 +151,13 @@ impl QuantizeStep {
     }
 }
 
-impl Step for QuantizeStep {
+impl Step for EncodeStep {
     fn survey_chunks(&self) -> u64 {
         if matches!(self.survey, Survey::None) { 0 } else { self.windows.len() }
     }
 
     fn survey(&self, chunk: u64, worker: &mut Worker) -> Result<()> {
-        match self.source_type() {
+        match self.values.plain_element() {
             Some(Element::BF16) => self.survey_as::<BF16>(chunk, worker),
             Some(Element::F16) => self.survey_as::<F16>(chunk, worker),
             _ => self.survey_as::<f32>(chunk, worker),
@@ -181,7 +169,7 @@ impl Step for QuantizeStep {
     }
 
     fn run(&self, chunk: u64, worker: &mut Worker, sink: &Sink<'_>) -> Result<Outcome> {
-        match self.source_type() {
+        match self.values.plain_element() {
             Some(Element::BF16) => self.run_as::<BF16>(chunk, worker, sink),
             Some(Element::F16) => self.run_as::<F16>(chunk, worker, sink),
             _ => self.run_as::<f32>(chunk, worker, sink),
@@ -190,7 +178,7 @@ impl Step for QuantizeStep {
 }
 
 /// The work on one window, whose values are read as `T`.
-impl QuantizeStep {
+impl EncodeStep {
     fn survey_as<T: BlockSource + Pod>(&self, chunk: u64, worker: &mut Worker) -> Result<()> {
         let window = self.windows.get(chunk);
         let values = self.values.view::<T>(&window, &mut worker.input, &mut worker.values)?;
@@ -208,6 +196,7 @@ impl QuantizeStep {
         sink: &Sink<'_>,
     ) -> Result<Outcome> {
         let window = self.windows.get(chunk);
+        let importance = self.read_importance(&window, &mut worker.input)?;
         let values = self.values.view::<T>(&window, &mut worker.input, &mut worker.values)?;
         let largest = self.largest(&window, values)?;
         let results = scratch(&mut worker.results, window.count());
@@ -217,9 +206,14 @@ impl QuantizeStep {
         let layout = scheme.layout(values.len(), window.width()).map_err(failed)?;
         let output = scratch(&mut worker.output, layout.element_bytes() + layout.scale_bytes());
         let (elements, scales) = output.split_at_mut(layout.element_bytes());
-        let (view, losses) = quantizer
-            .quantize_into_counted(values, window.width(), elements, scales)
-            .map_err(failed)?;
+        let width = window.width();
+        let (view, losses) = match &importance {
+            Some(weights) => {
+                quantizer.importance(weights).quantize_into_counted(values, width, elements, scales)
+            }
+            None => quantizer.quantize_into_counted(values, width, elements, scales),
+        }
+        .map_err(failed)?;
         view.dequantize_into(results);
         let tensor_scale = view.tensor_scale();
         let mut pulled_in = 0;
@@ -231,24 +225,8 @@ impl QuantizeStep {
             view.dequantize_into(results);
         }
 
-        let (matrix @ [_, columns], bits) = (self.values.info().matrix(), scheme.element().bits());
-        if self.is_int4() {
-            // Each code is stored with 8 added.
-            elements.iter_mut().for_each(|byte| *byte ^= 0x88);
-        }
-        sink.scatter(0, columns * u64::from(bits) / 8, &window.in_bytes(bits), elements)?;
-        // Windows that share a scale write the same bytes.
-        let grid = window.in_blocks(self.block);
-        let scale_row_bytes = columns.div_ceil(self.block[1]) * scheme.scale().bytes() as u64;
-        sink.scatter(1, scale_row_bytes, &grid.in_bytes(scheme.scale().bits()), scales)?;
-        match tensor_scale {
-            _ if chunk > 0 => {}
-            Some(divisor) => sink.write(2, 0, &divisor.value().to_le_bytes())?,
-            None if self.is_int4() => {
-                sink.write(2, 0, matrix.map(u64::to_le_bytes).as_flattened())?
-            }
-            None => {}
-        }
+        let blocks = Blocks { elements, scales, tensor_scale };
+        self.rules.layout.write(&self.encoding, &window, blocks, sink)?;
         let mut outcome = Outcome::new(Accuracy::of_narrower(values, results), losses);
         outcome.clipped += pulled_in;
         if !self.values.fit_f32() {

@@ -1,0 +1,105 @@
+//! The models that transformers would load wrongly, or not at all, once quantized.
+
+use narrowcast::Scheme;
+
+use super::families::{Obstacle, is_packed, obstacle_to};
+use crate::container::{Checkpoint, TensorInfo};
+use crate::engine::vllm;
+use crate::error::{Error, Result};
+use crate::model::{Choice, Decision, Selection, layer_of_expert};
+
+pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    if checkpoint.config_value::<String>(&["_diffusers_version"]).is_some()
+        || checkpoint.has_file_named("diffusion_pytorch_model")
+    {
+        let cause = "it is a component of a diffusers pipeline, and diffusers does not load compressed-tensors";
+        return Err(Error::in_file(&checkpoint.path, cause)
+            .fix("Use `narrowcast cast`, or `engine` comfyui."));
+    }
+    for scheme in selection.schemes() {
+        check_family(checkpoint, selection, scheme)?;
+    }
+    if selection.families.is_empty() {
+        return Ok(());
+    }
+    check_experts(checkpoint, selection).map_err(|error| match vllm::check(checkpoint, selection) {
+        Ok(()) => error.further_fix("To serve it with vLLM, add `engine` vllm."),
+        Err(_) => error,
+    })
+}
+
+fn check_family(checkpoint: &Checkpoint, selection: &Selection, scheme: Scheme) -> Result<()> {
+    let refuse = |cause| Error::in_file(&checkpoint.path, cause);
+    let families = &selection.families;
+    let mut tensors = selection.choices.values().map(Choice::info);
+    let is_conv1d = |info: &TensorInfo| {
+        info.name().ends_with("c_attn.weight") && matches!(*info.shape(), [k, n] if n / 3 == k)
+    };
+    let obstacle = tensors.clone().any(is_conv1d).then_some((Obstacle::Conv1D, ""));
+    if let Some((obstacle, family)) = obstacle.or_else(|| obstacle_to(families, scheme)) {
+        let cause = match obstacle {
+            Obstacle::Conv1D => {
+                "it has GPT-2's Conv1D layers, which transformers would load without their scales"
+                    .into()
+            }
+            Obstacle::Rearranged | Obstacle::SplitByRows => format!(
+                "it is a {family} model, whose layers transformers would rearrange without their scales"
+            ),
+            Obstacle::NeedsWeight => format!(
+                "it is a {family} model, and transformers cannot load that family with the packed weights of {scheme}"
+            ),
+            Obstacle::WidensScales => format!(
+                "it is a {family} model, whose layers transformers would decode from {scheme} to the wrong type"
+            ),
+            Obstacle::Incompatible => format!(
+                "it is a {family} model, and transformers cannot run that family with quantized layers"
+            ),
+        };
+        let works =
+            |other: &&Scheme| !obstacle.stops(**other) && obstacle_to(families, **other).is_none();
+        let mut others = vllm::RULES.schemes.iter().filter(works).peekable();
+        return Err(match others.peek() {
+            Some(_) => refuse(cause).choose_from(others),
+            None => refuse(cause).fix("Use `narrowcast cast` for this family."),
+        });
+    }
+    if !families.is_empty()
+        && is_packed(scheme)
+        && tensors.any(|info| info.name().ends_with("q_conv1d.weight"))
+    {
+        let cause = format!(
+            "transformers joins its convolutions as it loads them, which fails beside the packed weights of {scheme}"
+        );
+        return Err(refuse(cause).fix("Choose an 8-bit scheme, such as fp8."));
+    }
+    Ok(())
+}
+
+/// It stacks a layer's experts as it loads them, and decodes only some schemes on the way. Under a
+/// packed scheme, it looks for packed experts only.
+fn check_experts(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    let refuse = |cause: String| Error::in_file(&checkpoint.path, cause);
+    let packed = selection.schemes().into_iter().find(|&scheme| is_packed(scheme));
+    let experts = selection.choices.iter().filter(|(name, _)| layer_of_expert(name).is_some());
+    for (name, choice) in experts {
+        if let Some(scheme @ (Scheme::FP8_BLOCK | Scheme::MXFP8 | Scheme::NVFP4)) = choice.scheme()
+        {
+            let or_keep = if packed.is_some() { "" } else { ", or add `keep` '*.experts.*'" };
+            let cause = format!(
+                "it is a mixture of experts, and transformers cannot decode experts in {scheme}"
+            );
+            return Err(
+                refuse(cause).fix(format_args!("Choose fp8, fp8-tensor, mxfp4 or int4{or_keep}."))
+            );
+        }
+        if let (Decision::Leave(reason), Some(scheme)) = (choice.decision, packed) {
+            let cause = format!(
+                "'{name}' stays unquantized ({}), and transformers cannot load such experts in a {scheme} model",
+                reason.description()
+            );
+            return Err(refuse(cause)
+                .fix("Quantize all the experts to mxfp4 or int4, or choose an 8-bit scheme."));
+        }
+    }
+    Ok(())
+}

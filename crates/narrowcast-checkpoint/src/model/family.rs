@@ -1,0 +1,26 @@
+//! Which families of models a checkpoint's config names.
+
+use super::names::is_tower;
+use crate::container::Checkpoint;
+
+/// The `model_type` of a model, and those of its parts but for the towers, which are left alone.
+pub(crate) struct Families(Vec<String>);
+
+impl Families {
+    pub(crate) fn of(checkpoint: &Checkpoint) -> Self {
+        let Some(config) = checkpoint.config() else { return Self(Vec::new()) };
+        let mut members = config.search(&["model_type"], |key| !is_tower(key), |_, _| true);
+        members.sort_by_key(|member| member.depth);
+        Self(members.iter().filter_map(|member| config.value(member)).collect())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The first of them that is in a list, which is separated by white space.
+    pub(crate) fn first_among(&self, families: &str) -> Option<&str> {
+        let is_listed = |own: &&str| families.split_whitespace().any(|family| family == *own);
+        self.0.iter().map(String::as_str).find(is_listed)
+    }
+}

@@ -1,0 +1,128 @@
+//! Turns the decisions into the steps that write them.
+
+use std::collections::HashMap;
+
+use narrowcast::{Element, ScaleRule, Scheme};
+
+use super::Request;
+use super::calibration::Calibration;
+use super::carry::CarryStep;
+use super::encode::{EncodeStep, SharedMaximum};
+use crate::container::Checkpoint;
+use crate::layout::{Encoding, Model, Part};
+use crate::model::{Choice, Decision, Relation, Selection, model_type};
+use crate::plan::{Action, Entries, Entry};
+use crate::values::Values;
+use crate::verbs::dequantize::decode;
+
+pub(super) struct EntryMaker<'a> {
+    request: &'a Request<'a>,
+    calibration: Option<&'a Calibration>,
+    model_type: Element,
+    /// By the name of the group that shares a scale.
+    maxima: HashMap<String, SharedMaximum>,
+}
+
+impl<'a> EntryMaker<'a> {
+    pub(super) fn new(
+        checkpoint: &Checkpoint,
+        request: &'a Request<'a>,
+        calibration: Option<&'a Calibration>,
+    ) -> Self {
+        Self { request, calibration, model_type: model_type(checkpoint), maxima: HashMap::new() }
+    }
+
+    pub(super) fn entries(mut self, model: &Model<'_>, selection: &Selection) -> Entries {
+        let mut choices = selection.choices.values().peekable();
+        let entry = |(place, part): (usize, &Part<'_>)| {
+            let own =
+                std::iter::from_fn(|| choices.next_if(|choice| choice.source.origin == place));
+            self.entry(part, &own.collect::<Vec<_>>())
+        };
+        model.parts().enumerate().map(entry).collect()
+    }
+
+    /// The entry of a stored tensor, from which these choices come.
+    fn entry(&mut self, part: &Part<'_>, choices: &[&Choice]) -> Entry {
+        let stays_whole = |choice: &&Choice| {
+            choice.scheme().is_none() && choice.source.relation != Relation::Other
+        };
+        let whole = choices.first().filter(|_| choices.iter().all(stays_whole));
+        let stored = match (part, whole.map(|choice| choice.decision)) {
+            (Part::Auxiliary(tensor, _), _) => return Entry::drop(tensor),
+            (Part::Plain(tensor), Some(Decision::Leave(reason))) => {
+                return Entry::copy(tensor, reason.description());
+            }
+            // It cannot stay in its old layout, which the new config does not describe.
+            (Part::Weight(weight), Some(Decision::Leave(reason))) => {
+                return decode(
+                    Values::Scaled(weight.clone()),
+                    self.model_type,
+                    reason.description(),
+                );
+            }
+            (Part::Plain(tensor), _) => *tensor,
+            (Part::Weight(weight), _) => &weight.elements,
+        };
+        Entry::join(choices.iter().map(|choice| self.write(choice)))
+            .unwrap_or_else(|| Entry::absent(stored, "joined with another tensor"))
+    }
+
+    fn write(&mut self, choice: &Choice) -> Entry {
+        let values = choice.source.values.clone();
+        let source = values.stored().info.clone();
+        let rules = self.request.rules;
+        match choice.decision {
+            Decision::Leave(reason) => {
+                let to = values.plain_element().unwrap_or(self.model_type);
+                decode(values, to, reason.description())
+            }
+            Decision::Carry(scheme) => {
+                let stored = values.block_scheme().map_or(Element::F32, Scheme::scale);
+                let encoding = self.encoding(
+                    choice,
+                    scheme,
+                    if stored.bits() < 16 { Element::F32 } else { stored },
+                );
+                let outputs = rules.layout.tensors(&encoding);
+                let step = CarryStep::new(values, encoding, rules.layout);
+                Entry::new(source, Action::Repack, "its codes are carried over", outputs, step)
+            }
+            Decision::Encode(scheme) => {
+                let decoded_type = match values
+                    .plain_element()
+                    .filter(|element| element.bits() >= 16)
+                    .unwrap_or(self.model_type)
+                {
+                    Element::F64 => Element::F32,
+                    other => other,
+                };
+                let encoding = self.encoding(choice, scheme, decoded_type);
+                let outputs = rules.layout.tensors(&encoding);
+                let name = choice.info().name();
+                let maximum = self.maxima.entry((rules.scale_group)(name)).or_default().clone();
+                let rule = self
+                    .request
+                    .targets
+                    .as_ref()
+                    .expect("only `quantize` encodes")
+                    .rule_for(scheme);
+                let calibration = self.calibration.filter(|_| rule == ScaleRule::Search);
+                let importance = calibration.and_then(|calibration| calibration.importance(name));
+                let step = EncodeStep::new(values, encoding, rules, rule, decoded_type, maximum)
+                    .importance(importance);
+                Entry::new(source, Action::Quantize, choice.role.description(), outputs, step)
+            }
+        }
+    }
+
+    /// `float_scale` is the type of the scales, unless the scheme or the layout fixes it.
+    fn encoding(&self, choice: &Choice, scheme: Scheme, float_scale: Element) -> Encoding {
+        let float_scale = self.request.rules.layout.scale_type().unwrap_or(float_scale);
+        let scheme = match scheme.scale() {
+            Element::F32 => scheme.with_scale(float_scale).unwrap_or(scheme),
+            _ => scheme,
+        };
+        Encoding { info: choice.info().clone(), scheme, input_scale: choice.input_scale }
+    }
+}

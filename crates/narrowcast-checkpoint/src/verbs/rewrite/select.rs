@@ -1,0 +1,279 @@
+//! Decides what becomes of each tensor, by an engine's rules and the user's wishes.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use narrowcast::{Block, Scheme};
+
+use super::carry::{self, Carrier};
+use super::{Request, Targets};
+use crate::container::{Checkpoint, TensorInfo};
+use crate::engine::Rules;
+use crate::error::{Error, Result};
+use crate::layout::{Model, Part, is_incomplete};
+use crate::model::{
+    Choice, Decision, Families, Reason, Relation, Role, Selection, Source, is_adapter,
+};
+use crate::values::Values;
+
+pub(super) fn select(
+    checkpoint: &Checkpoint,
+    model: &Model<'_>,
+    request: &Request<'_>,
+) -> Result<Selection> {
+    let rules = request.rules;
+    let mut selection = by_role(checkpoint, model, request)?;
+    (rules.select)(checkpoint, &mut selection);
+    for choice in selection.choices.values_mut() {
+        if request.keep.last_match(names_of(choice)).is_some() {
+            choice.leave(Reason::Kept);
+        }
+    }
+    match &request.targets {
+        Some(targets) => assign_targets(&mut selection, targets, rules),
+        None => assign_carriers(&mut selection, rules)?,
+    }
+    for choice in selection.choices.values_mut() {
+        if choice.scheme().is_some_and(|scheme| !fits(choice.info(), scheme, rules)) {
+            choice.leave(Reason::Indivisible);
+        }
+    }
+    for group in selection.groups(rules.joint_group) {
+        keep_together(checkpoint, &mut selection, &group, request)?;
+        carry_kept(&mut selection, &group, rules)?;
+    }
+    for group in selection.groups(rules.scale_group) {
+        carry_unchanged(&mut selection, &group, rules)?;
+    }
+
+    if is_adapter(checkpoint, &selection) {
+        let cause = "it is an adapter, which PEFT would load without its scales";
+        return Err(Error::in_file(&checkpoint.path, cause)
+            .fix("Merge it into its model and quantize that, or use `narrowcast cast`."));
+    }
+    (rules.check)(checkpoint, &selection)?;
+    check_left_alone(checkpoint, &selection)?;
+    if selection.quantized().next().is_none() {
+        return Err(nothing_to_do(checkpoint, &selection, request));
+    }
+    Ok(selection)
+}
+
+/// The names by which a pattern can mean a tensor.
+pub(super) fn names_of(choice: &Choice) -> [&str; 2] {
+    [choice.info().name(), choice.source.values.stored().name()]
+}
+
+/// Leaves alone whatever has no role that the engine quantizes. The rest's scheme is still open.
+fn by_role(checkpoint: &Checkpoint, model: &Model<'_>, request: &Request<'_>) -> Result<Selection> {
+    let rules = request.rules;
+    let sources = model.parts().enumerate().filter_map(|(origin, part)| {
+        let values = match part {
+            Part::Plain(tensor) => Values::Plain((*tensor).clone()),
+            part => part.values()?,
+        };
+        Some(Source { values, origin, relation: Relation::Same })
+    });
+    let sources = (rules.arrange)(checkpoint, sources.collect())?;
+    let names: HashSet<&str> = sources.iter().map(|source| source.values.info().name()).collect();
+    let roles: Vec<_> =
+        sources.iter().map(|source| (rules.role)(source.values.info(), &names)).collect();
+    drop(names);
+
+    let mut choices = IndexMap::with_capacity(sources.len());
+    for (source, role) in sources.into_iter().zip(roles) {
+        let info = source.values.info();
+        let is_plain = source.values.plain_element().is_some() || info.dtype.element().is_none();
+        let decision = match () {
+            () if is_plain && info.float_element().is_none() => Decision::Leave(Reason::NotAFloat),
+            () if !rules.roles.contains(&role) => Decision::Leave(Reason::Role(role)),
+            () if is_plain && request.targets.is_none() => Decision::Leave(Reason::Plain),
+            () => Decision::Encode(rules.schemes[0]),
+        };
+        let name = info.name.clone();
+        let choice = Choice { source, role, decision, carried_scale: None, input_scale: None };
+        if let Some(twin) = choices.insert(name, choice) {
+            return Err(twin
+                .source
+                .values
+                .stored()
+                .error("another tensor stands for the same weight"));
+        }
+    }
+    Ok(Selection {
+        choices,
+        families: Families::of(checkpoint),
+        layers_only: false,
+        loader_patterns: Vec::new(),
+        activations: request.targets.as_ref().is_some_and(|targets| targets.activations),
+    })
+}
+
+/// The names by which a pattern can mean a layer.
+pub(super) fn layer_names_of(choice: &Choice) -> impl Iterator<Item = &str> {
+    names_of(choice).into_iter().chain(choice.info().name().strip_suffix(".weight"))
+}
+
+fn assign_targets(selection: &mut Selection, targets: &Targets<'_>, rules: &Rules) {
+    for choice in selection.choices.values_mut().filter(|choice| choice.scheme().is_some()) {
+        let layer = targets.layers.last_match(layer_names_of(choice));
+        choice.decision =
+            Decision::Encode(layer.map_or(targets.scheme, |at| targets.layer_schemes[at]));
+    }
+    for named in selection.schemes().into_iter().filter(|scheme| scheme.has_adjustable_group()) {
+        let is_member = |choice: &Choice| choice.scheme() == Some(named);
+        let members: Vec<_> =
+            selection.choices.values().filter(|choice| is_member(choice)).collect();
+        let size = targets.group_size.unwrap_or_else(|| default_group_size(&members, named, rules));
+        let sized = named.with_block(Block::Group(size)).expect("the size is not 0");
+        for choice in selection.choices.values_mut().filter(|choice| is_member(choice)) {
+            choice.decision = Decision::Encode(sized);
+        }
+    }
+}
+
+fn default_group_size(layers: &[&Choice], named: Scheme, rules: &Rules) -> usize {
+    let preferred = rules.group_sizes.preferred;
+    let least = preferred[preferred.len() - 1];
+    // The size that the input has comes first, since its codes can then be carried over.
+    let stored_size = layers.iter().find_map(|choice| {
+        let carrier = rules.carrier_of(choice.source.values.block_scheme()?)?;
+        let Block::Group(size) = carrier.block() else { return None };
+        (named.with_block(carrier.block()) == Ok(carrier)).then_some(size)
+    });
+    let lengths = layers.iter().map(|choice| choice.info().matrix()[1]);
+    let lengths = lengths.filter(|length| length.is_multiple_of(least as u64));
+    let divides_all =
+        |&size: &usize| lengths.clone().all(|length| length.is_multiple_of(size as u64));
+    stored_size.into_iter().chain(preferred.iter().copied()).find(divides_all).unwrap_or(least)
+}
+
+fn assign_carriers(selection: &mut Selection, rules: &Rules) -> Result<()> {
+    for choice in selection.choices.values_mut().filter(|choice| choice.scheme().is_some()) {
+        let values = &choice.source.values;
+        Carrier::of(values, rules)?.ok_or_else(|| carry::refusal(values, rules))?.assign(choice);
+    }
+    Ok(())
+}
+
+fn fits(info: &TensorInfo, scheme: Scheme, rules: &Rules) -> bool {
+    let is_ragged = matches!(scheme.block(), Block::Group(size) if !info.matrix()[1].is_multiple_of(size as u64));
+    !is_ragged && (rules.fits)(info, scheme)
+}
+
+/// Leaves a whole group alone if one of its members is, and refuses one of several schemes.
+fn keep_together(
+    checkpoint: &Checkpoint,
+    selection: &mut Selection,
+    group: &[usize],
+    request: &Request<'_>,
+) -> Result<()> {
+    let choices = &mut selection.choices;
+    if group.iter().any(|&place| choices[place].scheme().is_none()) {
+        group.iter().for_each(|&place| choices[place].leave(Reason::Fused));
+    }
+    let first = &choices[group[0]];
+    let other =
+        group.iter().map(|&place| &choices[place]).find(|other| other.scheme() != first.scheme());
+    let (Some(other), Some(ours), Some(theirs)) =
+        (other, first.scheme(), other.and_then(Choice::scheme))
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "'{}' would be {ours} and '{}' {theirs}, but engines join them into one layer",
+        first.info().name(),
+        other.info().name()
+    );
+    Err(Error::in_file(&checkpoint.path, cause).fix(match request.targets {
+        Some(_) => "Have `layer` match all of them: a pattern can have {a,b} in it.",
+        None => "Use `narrowcast quantize`, which gives them one scheme.",
+    }))
+}
+
+/// Keeps a group quantized if the user keeps it, and the engine loads it as it is.
+fn carry_kept(selection: &mut Selection, group: &[usize], rules: &Rules) -> Result<()> {
+    let is_kept = |&place: &usize| {
+        matches!(selection.choices[place].decision, Decision::Leave(Reason::Kept | Reason::Fused))
+    };
+    if !group.iter().all(is_kept) {
+        return Ok(());
+    }
+    let Some(carriers) = carriers(selection, group, rules)? else { return Ok(()) };
+    let scheme = carriers[0].scheme;
+    if carriers.iter().all(|carrier| carrier.scheme == scheme)
+        && group.iter().all(|&place| fits(selection.choices[place].info(), scheme, rules))
+    {
+        group
+            .iter()
+            .zip(carriers)
+            .for_each(|(&place, carrier)| carrier.assign(&mut selection.choices[place]));
+    }
+    Ok(())
+}
+
+/// Spares a group the loss of a second rounding, if it is in its scheme already and under one scale.
+fn carry_unchanged(selection: &mut Selection, group: &[usize], rules: &Rules) -> Result<()> {
+    let Some(carriers) = carriers(selection, group, rules)? else { return Ok(()) };
+    let is_unchanged = |(&place, carrier): (&usize, &Carrier)| {
+        selection.choices[place].decision == Decision::Encode(carrier.scheme)
+            && *carrier == carriers[0]
+    };
+    if group.iter().zip(&carriers).all(is_unchanged) {
+        group
+            .iter()
+            .zip(carriers)
+            .for_each(|(&place, carrier)| carrier.assign(&mut selection.choices[place]));
+    }
+    Ok(())
+}
+
+/// How each member of a group could be carried over, if all could and none is yet.
+fn carriers(selection: &Selection, group: &[usize], rules: &Rules) -> Result<Option<Vec<Carrier>>> {
+    let carrier = |&place: &usize| match &selection.choices[place] {
+        Choice { decision: Decision::Carry(_), .. } => Ok(None),
+        choice => Carrier::of(&choice.source.values, rules),
+    };
+    group.iter().map(carrier).collect()
+}
+
+/// Refuses a tensor that a reader of the output would take for a part of a quantized weight.
+fn check_left_alone(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    let is_beside_quantized = |info: &TensorInfo| {
+        let weight = selection.choices.get(&*format!("{}.weight", info.module_and_last().0));
+        weight.is_some_and(|choice| choice.scheme().is_some())
+    };
+    let misleads = |info: &&TensorInfo| {
+        info.name().ends_with("weight_scale") || is_incomplete(info) && is_beside_quantized(info)
+    };
+    let Some(info) = selection.left_alone().map(Choice::info).find(misleads) else { return Ok(()) };
+    let cause = format!("'{}' would pass for a part of a quantized weight", info.name());
+    Err(Error::in_file(&checkpoint.path, cause)
+        .fix("Rename it, or leave the weight beside it alone with `keep`."))
+}
+
+fn nothing_to_do(checkpoint: &Checkpoint, selection: &Selection, request: &Request<'_>) -> Error {
+    let matrices = selection.left_alone().filter(|choice| choice.info().shape.len() > 1);
+    let is_dull = |choice: &&Choice| {
+        let is_plain = choice.source.values.plain_element().is_some();
+        (request.targets.is_none() && is_plain, choice.is_left_as(Role::Embedding))
+    };
+    let example = matrices.min_by_key(is_dull).and_then(|choice| match choice.decision {
+        Decision::Leave(reason) => {
+            Some(format!(" ('{}': {})", choice.info().name(), reason.description()))
+        }
+        _ => None,
+    });
+    let (verb, fix) = match request.targets {
+        Some(_) => (
+            "quantize",
+            "Only the 2-D `.weight` tensors of linear layers are quantized; `narrowcast cast` converts any float tensor.",
+        ),
+        None => (
+            "repack",
+            "Use `narrowcast quantize` for a plain model, or `narrowcast dequantize` for a quantized one.",
+        ),
+    };
+    let cause = format!("there is nothing to {verb}{}", example.unwrap_or_default());
+    Error::in_file(&checkpoint.path, cause).fix(fix)
+}
