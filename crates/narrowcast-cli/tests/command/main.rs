@@ -1,6 +1,7 @@
 //! Tests that run the `narrowcast` binary. The `safetensors` crate makes and reads their files.
 
 mod arrivals;
+mod calibration;
 mod cast;
 mod damaged;
 mod examine;
@@ -12,11 +13,13 @@ mod large;
 mod layouts;
 mod limits;
 mod loaders;
+mod mixes;
 mod named_files;
 mod output;
 mod places;
 mod promises;
 mod quantize;
+mod repack;
 mod support;
 mod unexplained;
 mod weights;

@@ -10,7 +10,7 @@ use crate::support::{Sandbox, Tensor, assert_contains};
 pub(crate) const SCHEMES: [&str; 7] =
     ["fp8", "fp8-tensor", "fp8-block", "mxfp8", "mxfp4", "nvfp4", "int4"];
 
-fn values(count: usize, size: f32) -> Vec<f32> {
+pub(crate) fn values(count: usize, size: f32) -> Vec<f32> {
     (0..count).map(|i| size * (i as f32).sin() * (i as f32 * 1e-4).cos().powi(3)).collect()
 }
 
@@ -18,7 +18,7 @@ pub(crate) fn matrix(rows: usize, columns: usize, size: f32) -> Tensor {
     Tensor { shape: vec![rows, columns], ..Tensor::f32(&values(rows * columns, size)) }
 }
 
-fn config(sandbox: &Sandbox, folder: &str) -> Value {
+pub(crate) fn config(sandbox: &Sandbox, folder: &str) -> Value {
     serde_json::from_slice::<Value>(&sandbox.read(&format!("{folder}/config.json"))).unwrap()["quantization_config"].take()
 }
 
@@ -205,7 +205,11 @@ fn a_quantized_source_is_decoded_first() {
             .map(|byte| byte ^ 0x88)
             .eq(second.elements().iter().copied())
     );
-    assert_eq!((result["kept.weight"].dtype, result.len()), (Dtype::BF16, 4));
+    let before = sandbox.load("a.safetensors");
+    for name in ["kept.weight", "kept.weight_scale"] {
+        assert_eq!(result[name], before[name]);
+    }
+    assert_eq!(result.len(), 5);
 }
 
 #[test]

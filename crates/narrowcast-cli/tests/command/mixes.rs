@@ -1,0 +1,83 @@
+//! Several schemes in one model: `--layer`, and `--keep` on a quantized input.
+
+use serde_json::json;
+
+use crate::quantize::config;
+use crate::support::{Sandbox, assert_contains};
+
+/// Whether the tensors whose names have `part` in them are the same in two models.
+fn agree(sandbox: &Sandbox, [a, b]: [&str; 2], part: &str) -> bool {
+    let [a, b] = [a, b].map(|folder| {
+        let mut tensors = sandbox.load(&format!("{folder}/model.safetensors"));
+        tensors.retain(|name, _| name.contains(part));
+        tensors
+    });
+    !a.is_empty() && a == b
+}
+
+#[test]
+fn each_layer_is_as_in_a_model_of_its_scheme_alone() {
+    let sandbox = Sandbox::with_sample();
+    for scheme in ["nvfp4", "fp8", "int4"] {
+        sandbox.run(&format!("quantize model {scheme} --to {scheme}"));
+    }
+    let layers = "--layer *.{o,down}_proj=fp8 --layer *.down_proj.weight=int4 --layer nothing=fp8";
+    let (_, notes) = sandbox.run(&format!("quantize model mix --to nvfp4 {layers}"));
+    assert_contains(&notes, &["--layer 'nothing' matches no layer"]);
+    for (part, scheme) in
+        [("q_proj", "nvfp4"), ("up_proj", "nvfp4"), ("o_proj", "fp8"), ("down_proj", "int4")]
+    {
+        assert!(agree(&sandbox, ["mix", scheme], part), "{part}");
+    }
+
+    let config = config(&sandbox, "mix");
+    assert_eq!(config["format"], "mixed-precision");
+    assert_eq!(config["config_groups"].as_object().unwrap().len(), 3);
+    assert_eq!(config["config_groups"]["group_0"]["targets"], json!(["Linear"]));
+    sandbox.run("compare model mix --min-sqnr 20");
+}
+
+#[test]
+fn a_fused_group_cannot_be_split() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.refuse(
+        "quantize model out --to nvfp4 --layer *.v_proj=fp8",
+        1,
+        &["v_proj", "one layer", "--layer"],
+    );
+    sandbox.run("quantize model out --to nvfp4 --layer *.{q,k,v}_proj=fp8");
+}
+
+#[test]
+fn schemes_must_be_the_engines() {
+    let sandbox = Sandbox::with_sample();
+    for (flags, words) in [
+        ("--to affine4", &["transformers does not load affine4", "--for mlx"][..]),
+        ("--to fp8 --layer *=affine4", &["does not load affine4"]),
+        ("--to fp8 --for mlx", &["mlx does not load fp8", "affine4"]),
+        ("--to fp8 --layer *=nf4", &["nf4", "Choose from"]),
+        ("--to fp8 --layer fp8", &["'='"]),
+        ("--to fp8 --layer [=int4", &["--layer"]),
+        ("--to affine4 --for mlx --group-size 16", &["32, 64 or 128"]),
+    ] {
+        sandbox.refuse(&format!("quantize model out {flags}"), 2, words);
+    }
+}
+
+#[test]
+fn kept_layers_stay_quantized_where_the_engine_loads_them() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.run("quantize model fp8 --to fp8");
+    // Its fused partners stay with it.
+    sandbox.run("quantize fp8 out --to nvfp4 --keep *.q_proj.weight");
+    for part in ["q_proj", "k_proj", "v_proj"] {
+        assert!(agree(&sandbox, ["fp8", "out"], part), "{part}");
+    }
+    assert!(!agree(&sandbox, ["fp8", "out"], "o_proj"));
+    assert_eq!(config(&sandbox, "out")["config_groups"].as_object().unwrap().len(), 2);
+
+    let (_, notes) = sandbox.run("quantize fp8 mlx --to mxfp4 --for mlx --keep *.o_proj.weight");
+    assert_contains(&notes, &["decoded, since mlx would not load", "o_proj"]);
+    sandbox.run("dequantize fp8 plain");
+    assert!(agree(&sandbox, ["plain", "mlx"], "o_proj"));
+}

@@ -1,0 +1,129 @@
+//! Codes that are carried over: by `repack`, and by `quantize` to the scheme that a weight has.
+
+use safetensors::Dtype;
+use serde_json::json;
+
+use crate::quantize::{SCHEMES, config, matrix};
+use crate::support::{Sandbox, Tensor, assert_contains};
+
+fn bytes(count: usize, modulus: usize) -> Vec<u8> {
+    (0..count).map(|index| (index * 7 % modulus) as u8).collect()
+}
+
+/// NVFP4 layers of `shape` as ModelOpt writes them, each with its tensor scale.
+fn save_modelopt(sandbox: &Sandbox, [rows, columns]: [usize; 2], layers: &[(&str, f32)]) {
+    let mut tensors = Vec::new();
+    for &(layer, scale) in layers {
+        let mut add =
+            |last, tensor| tensors.push((format!("model.layers.0.{layer}.{last}"), tensor));
+        add(
+            "weight",
+            Tensor::new(Dtype::U8, &[rows, columns / 2], &bytes(rows * columns / 2, 251)),
+        );
+        add(
+            "weight_scale",
+            Tensor::new(Dtype::F8_E4M3, &[rows, columns / 16], &bytes(rows * columns / 16, 127)),
+        );
+        add("weight_scale_2", Tensor::f32(&[scale]));
+        add("input_scale", Tensor::f32(&[0.125]));
+        add("k_scale", Tensor::f32(&[1.0]));
+    }
+    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (&**name, tensor.clone())).collect();
+    sandbox.save("in/model.safetensors", &tensors);
+    sandbox.write("in/config.json", r#"{"quantization_config": {"quant_algo": "NVFP4"}}"#);
+}
+
+#[test]
+fn quantizing_again_changes_nothing() {
+    let sandbox = Sandbox::with_sample();
+    for scheme in SCHEMES.into_iter().chain(["int8", "int4 --group-size 32"]) {
+        sandbox.run(&format!("quantize model once --to {scheme} --force"));
+        let name = scheme.split(' ').next().unwrap();
+        for again in [
+            format!("quantize once twice --to {name}"),
+            "repack once twice --for transformers".into(),
+        ] {
+            let report = sandbox.json(&format!("{again} --force"));
+            let tensors = report["tensors"].as_array().unwrap();
+            assert_eq!(tensors.iter().filter(|tensor| tensor["action"] == "repack").count(), 7);
+            assert!(
+                sandbox.load("once/model.safetensors") == sandbox.load("twice/model.safetensors"),
+                "{again}"
+            );
+            assert_eq!(config(&sandbox, "once"), config(&sandbox, "twice"));
+        }
+    }
+}
+
+#[test]
+fn a_multiplier_becomes_a_divisor() {
+    let sandbox = Sandbox::new();
+    // Several windows of whole rows, and rows of several windows.
+    for shape in [[300, 8192], [2, (1 << 20) + 64]] {
+        save_modelopt(&sandbox, shape, &[("o_proj", 0.25)]);
+        let (_, notes) = sandbox.run("repack in out --for vllm --force");
+        assert_contains(&notes, &["are dropped: 'model.layers.0.o_proj.k_scale'\n"]);
+        let [before, after] =
+            ["in", "out"].map(|folder| sandbox.load(&format!("{folder}/model.safetensors")));
+        let name = |last| format!("model.layers.0.o_proj.{last}");
+        assert!(after[&name("weight_packed")] == before[&name("weight")]);
+        assert!(after[&name("weight_scale")] == before[&name("weight_scale")]);
+        assert_eq!(after[&name("weight_global_scale")], Tensor::f32(&[4.0]));
+        assert_eq!(after[&name("input_global_scale")], Tensor::f32(&[8.0]));
+        assert_eq!(after.len(), 4);
+        let group = &config(&sandbox, "out")["config_groups"]["group_0"];
+        assert_eq!(group["input_activations"]["dynamic"], json!("local"));
+    }
+}
+
+#[test]
+fn fused_layers_under_different_tensor_scales_are_not_for_vllm() {
+    let sandbox = Sandbox::new();
+    save_modelopt(&sandbox, [128, 128], &[("gate_proj", 0.25), ("up_proj", 0.5)]);
+    sandbox.refuse(
+        "repack in out --for vllm",
+        1,
+        &["different tensor scales", "narrowcast quantize"],
+    );
+    assert_contains(&sandbox.run("repack in out --for transformers").1, &["vLLM"]);
+
+    sandbox.run("quantize in shared --to nvfp4 --for vllm");
+    let shared = sandbox.load("shared/model.safetensors");
+    let [gate, up] = ["gate", "up"]
+        .map(|layer| &shared[&format!("model.layers.0.{layer}_proj.weight_global_scale")]);
+    assert_eq!(gate, up);
+}
+
+#[test]
+fn tiles_keep_their_scales_across_windows() {
+    let sandbox = Sandbox::new();
+    let codes = Tensor::new(Dtype::F8_E4M3, &[384, 5120], &bytes(384 * 5120, 127));
+    let scales = matrix(3, 40, 1.0);
+    sandbox.save(
+        "in.safetensors",
+        &[("w.weight", codes.clone()), ("w.weight_scale_inv", scales.clone())],
+    );
+    sandbox.run("repack in.safetensors out.safetensors --for transformers");
+    let after = sandbox.load("out.safetensors");
+    assert!(after["w.weight"] == codes && after["w.weight_scale"] == scales);
+}
+
+#[test]
+fn what_cannot_be_carried_over_is_refused() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.refuse("repack model out --for vllm", 1, &["nothing to repack", "narrowcast quantize"]);
+    for (scheme, cause) in [("fp8", "which mlx does not load"), ("nvfp4", "its tensor scale")] {
+        sandbox.run(&format!("quantize model {scheme} --to {scheme}"));
+        sandbox.refuse(
+            &format!("repack {scheme} out --for mlx"),
+            1,
+            &[cause, "narrowcast quantize", "--for mlx"],
+        );
+        sandbox.run(&format!("quantize {scheme} {scheme}-mlx --for mlx --to affine8"));
+    }
+
+    let codes = Tensor::new(Dtype::F8_E4M3, &[2, 8], &[1; 16]);
+    let scales = Tensor { shape: vec![2, 1], ..Tensor::f32(&[1.0, f32::NAN]) };
+    sandbox.save("nan.safetensors", &[("w.weight", codes), ("w.weight_scale", scales)]);
+    sandbox.refuse("repack nan.safetensors out.safetensors --for vllm", 1, &["not finite"]);
+}
