@@ -52,6 +52,11 @@ impl Error {
         }
     }
 
+    pub(crate) fn already_exists(path: &Path) -> Self {
+        let kind = Kind::Io(io::ErrorKind::AlreadyExists);
+        Self { kind, ..Self::in_file(path, "it already exists") }
+    }
+
     pub(crate) fn out_of_memory() -> Self {
         Self::new(Kind::Failure, "there is not enough memory for the job's buffers")
             .fix("Raise `ulimit -v`, or free some memory.")
@@ -89,7 +94,8 @@ impl Error {
         self.kind == Kind::Usage
     }
 
-    /// The kind of the system's error, if reading or writing failed.
+    /// The kind of the system's error, if reading or writing failed. An output that is there
+    /// already counts, as `AlreadyExists`.
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
         if let Kind::Io(kind) = self.kind { Some(kind) } else { None }
     }

@@ -143,8 +143,7 @@ impl Destination {
     }
 
     pub(crate) fn already_exists(&self) -> Error {
-        Error::in_file(&self.shown, "it already exists")
-            .fix("Add `force` to replace it, or choose another path.")
+        Error::already_exists(&self.shown).fix("Add `force` to replace it, or choose another path.")
     }
 
     fn refuse(&self, cause: &str) -> Error {
