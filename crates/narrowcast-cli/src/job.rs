@@ -9,7 +9,7 @@ use narrowcast_checkpoint::{Control, Error, Output, Plan, Report};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::print::{self, Printer};
+use crate::print::Printer;
 use crate::reading::Reading;
 use crate::signals::Signals;
 use crate::{flags, summary};
@@ -64,7 +64,7 @@ impl Job {
         let plan = plan(&self.input, Output::new(&self.output).force(self.force))?;
         let notes: Vec<_> = plan.report().notes.iter().map(|note| flags::spell(note)).collect();
         if !self.quiet {
-            notes.iter().for_each(|note| print::note(note));
+            notes.iter().for_each(|note| printer.note(note));
         }
         let mut report = if self.dry_run {
             plan.into_report()

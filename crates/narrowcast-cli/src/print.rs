@@ -1,9 +1,8 @@
 //! Standard output, notes and tables. Nothing here panics on a closed pipe.
 
 use std::fmt::{self, Display};
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, Write};
 
-use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use narrowcast_checkpoint::printable;
 use serde::Serialize;
@@ -14,16 +13,21 @@ pub(crate) const ERROR: Style = AnsiColor::Red.on_default().bold();
 const BOLD: Style = Style::new().bold();
 const NOTE: Style = AnsiColor::Yellow.on_default().bold();
 
-/// Standard output. It remembers the first error, so that printing needs no `?`.
-pub(crate) struct Printer {
+/// A verb's result and notes. It remembers the first error, so that printing needs no `?`.
+pub(crate) struct Printer<'a> {
     pub json: bool,
-    out: BufWriter<AutoStream<Stdout>>,
+    out: &'a mut dyn Write,
+    note: &'a dyn Fn(&str),
     state: io::Result<()>,
 }
 
-impl Printer {
-    pub(crate) fn new(json: bool) -> Self {
-        Self { json, out: BufWriter::new(anstream::stdout()), state: Ok(()) }
+impl<'a> Printer<'a> {
+    pub(crate) fn new(json: bool, out: &'a mut dyn Write, note: &'a dyn Fn(&str)) -> Self {
+        Self { json, out, note, state: Ok(()) }
+    }
+
+    pub(crate) fn note(&self, text: &str) {
+        (self.note)(&printable(text));
     }
 
     pub(crate) fn line(&mut self, text: impl Display) {
@@ -77,7 +81,7 @@ impl Printer {
     }
 
     /// A reader that has seen enough and closed the pipe is no failure.
-    pub(crate) fn finish(mut self) -> Result<(), Failure> {
+    pub(crate) fn finish(self) -> Result<(), Failure> {
         match self.state.and_then(|()| self.out.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(Failure::new(format_args!("cannot write to standard output: {error}")))
@@ -111,8 +115,9 @@ impl<W: Write> Write for Escaping<W> {
     }
 }
 
-pub(crate) fn note(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{NOTE}note:{NOTE:#} {}", printable(text));
+/// Where the command's own [`Printer`] sends its notes.
+pub(crate) fn note_on_stderr(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{NOTE}note:{NOTE:#} {text}");
 }
 
 pub(crate) fn size(bytes: u64) -> String {

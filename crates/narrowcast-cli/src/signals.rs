@@ -1,5 +1,5 @@
 //! Ends the command with status 130 on the signals that would kill it: at once, or as soon as the
-//! job that is running has cleaned up.
+//! job that is running has cleaned up. Inside another program, that program decides.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,26 +10,67 @@ use signal_hook::flag;
 
 use crate::failure::{Failure, INTERRUPTED};
 
-pub(crate) struct Signals {
+pub(crate) enum Signals<'a> {
+    Handled(Handlers),
+    /// To a program that has called a verb, and that stops a job through its control.
+    LeftTo(&'a dyn Fn(Control) -> Control),
+}
+
+impl Signals<'_> {
+    pub(crate) fn handle() -> Self {
+        Self::Handled(Handlers::install())
+    }
+
+    /// Lets a job that writes stop by itself. A signal that comes too late for that is ignored,
+    /// because the output is then whole.
+    pub(crate) fn defer_to(&self, control: Control) -> Control {
+        match self {
+            Self::Handled(handlers) => {
+                handlers.exits_at_once.store(false, Ordering::SeqCst);
+                control.stop_flag(handlers.stop.clone())
+            }
+            Self::LeftTo(supervise) => supervise(control),
+        }
+    }
+
+    /// Lets a job that only reads stop by itself, and so clear its progress bar.
+    pub(crate) fn while_reading<T>(
+        &self,
+        control: Control,
+        job: impl FnOnce(&Control) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
+        let result = job(&self.defer_to(control));
+        if let Self::Handled(handlers) = self {
+            handlers.exits_at_once.store(true, Ordering::SeqCst);
+            if handlers.stop.load(Ordering::SeqCst) {
+                return Err(Failure::interrupted());
+            }
+        }
+        Ok(result?)
+    }
+}
+
+pub(crate) struct Handlers {
     exits_at_once: Arc<AtomicBool>,
     stop: Arc<AtomicBool>,
 }
 
-impl Signals {
-    pub(crate) fn handle() -> Self {
-        let signals = Self { exits_at_once: Arc::new(AtomicBool::new(true)), stop: Arc::default() };
-        signals.register(SIGINT);
-        signals.register(SIGTERM);
+impl Handlers {
+    fn install() -> Self {
+        let handlers =
+            Self { exits_at_once: Arc::new(AtomicBool::new(true)), stop: Arc::default() };
+        handlers.register(SIGINT);
+        handlers.register(SIGTERM);
         #[cfg(unix)]
         {
             // Once this is handled, a write past the file size limit fails as on a full disk.
             let _ = flag::register(SIGXFSZ, Arc::default());
             // Under `nohup`, the job should outlive its terminal.
             if !is_ignored(SIGHUP) {
-                signals.register(SIGHUP);
+                handlers.register(SIGHUP);
             }
         }
-        signals
+        handlers
     }
 
     fn register(&self, signal: i32) {
@@ -41,28 +82,10 @@ impl Signals {
             self.exits_at_once.clone(),
         );
     }
-
-    /// Lets a job that writes stop by itself. A signal that comes too late for that is ignored,
-    /// because the output is then whole.
-    pub(crate) fn defer_to(&self, control: Control) -> Control {
-        self.exits_at_once.store(false, Ordering::SeqCst);
-        control.stop_flag(self.stop.clone())
-    }
-
-    /// Lets a job that only reads stop by itself, and so clear its progress bar.
-    pub(crate) fn while_reading<T>(
-        &self,
-        control: Control,
-        job: impl FnOnce(&Control) -> Result<T, Error>,
-    ) -> Result<T, Failure> {
-        let result = job(&self.defer_to(control));
-        self.exits_at_once.store(true, Ordering::SeqCst);
-        if self.stop.load(Ordering::SeqCst) { Err(Failure::interrupted()) } else { Ok(result?) }
-    }
 }
 
 /// The process can be Python's, and go on.
-impl Drop for Signals {
+impl Drop for Handlers {
     fn drop(&mut self) {
         self.exits_at_once.store(false, Ordering::SeqCst);
     }

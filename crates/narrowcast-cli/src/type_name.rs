@@ -3,7 +3,7 @@
 use narrowcast::{Element, Scheme, System, TypeNames};
 use narrowcast_checkpoint::Engine;
 
-use crate::print;
+use crate::print::Printer;
 
 /// For clap.
 pub(crate) fn element(name: &str) -> Result<Element, String> {
@@ -35,9 +35,9 @@ pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
 }
 
 /// Most software means another format by this name, so whoever uses it should hear so.
-pub(crate) fn note_if_misleading(elements: impl IntoIterator<Item = Element>) {
+pub(crate) fn note_if_misleading(printer: &Printer, elements: impl IntoIterator<Item = Element>) {
     if elements.into_iter().any(|element| element == Element::F8E4M3) {
-        print::note(
+        printer.note(
             "float8_e4m3 is the IEEE-style format, with infinities, up to 240; the E4M3 of PTX, \
              safetensors and most models is float8_e4m3fn, up to 448",
         );

@@ -4,7 +4,7 @@ use narrowcast_checkpoint::{CastOptions, Plan};
 
 use crate::failure::Failure;
 use crate::job::{Job, Keep};
-use crate::print::{self, Printer};
+use crate::print::Printer;
 use crate::signals::Signals;
 use crate::type_name;
 
@@ -44,9 +44,9 @@ pub(super) fn overflow() -> impl TypedValueParser<Value = Overflow> {
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer, signals: &Signals) -> Result<(), Failure> {
         if !self.job.quiet {
-            type_name::note_if_misleading(self.from.into_iter().chain([self.to]));
+            type_name::note_if_misleading(printer, self.from.into_iter().chain([self.to]));
             if self.seed.is_some() && !matches!(self.round, Rounding::Stochastic { .. }) {
-                print::note("--seed has no effect without --round stochastic");
+                printer.note("--seed has no effect without --round stochastic");
             }
         }
         let options = CastOptions::new(self.to)

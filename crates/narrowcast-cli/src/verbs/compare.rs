@@ -5,7 +5,7 @@ use narrowcast_checkpoint::{Comparison, ExamineOptions, TensorComparison};
 
 use crate::failure::Failure;
 use crate::job::control;
-use crate::print::{self, Count, Printer, decibels};
+use crate::print::{Count, Printer, decibels};
 use crate::reading::Reading;
 use crate::signals::Signals;
 
@@ -47,7 +47,7 @@ impl Arguments {
         ] {
             if let Some(first) = names.first() {
                 unmatched += names.len() as u64;
-                print::note(&format!(
+                printer.note(&format!(
                     "only {} has {}, such as '{first}'",
                     path.display(),
                     Count(names.len() as u64, "tensor")

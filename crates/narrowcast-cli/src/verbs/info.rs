@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer) -> Result<(), Failure> {
         let description = self.description;
-        type_name::note_if_misleading(description.lane());
+        type_name::note_if_misleading(printer, description.lane());
         let codes = self.values.then(|| every_code(&description)).transpose()?;
         if printer.json {
             let mut json = description.json();

@@ -6,7 +6,7 @@ use narrowcast_checkpoint::{Distribution, ExamineOptions, InspectedTensor, Inspe
 
 use crate::failure::Failure;
 use crate::job::control;
-use crate::print::{self, Count, Printer, size};
+use crate::print::{Count, Printer, size};
 use crate::reading::Reading;
 use crate::signals::Signals;
 
@@ -37,7 +37,7 @@ impl Arguments {
         } else {
             options.inspect(&self.path)?
         };
-        inspection.notes.iter().for_each(|note| print::note(note));
+        inspection.notes.iter().for_each(|note| printer.note(note));
         if printer.json {
             printer.json(&inspection);
             return Ok(());

@@ -42,7 +42,7 @@ enum Error {
 
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer) -> Result<(), Failure> {
-        type_name::note_if_misleading(self.types.iter().copied());
+        type_name::note_if_misleading(printer, self.types.iter().copied());
         let shown = if self.bits { self.decode()? } else { self.round()? };
         if printer.json {
             printer.json(&json!({ "input": self.value, "types": shown.iter().map(Shown::json).collect::<Vec<_>>() }));
