@@ -5,7 +5,8 @@
 [0.3125, 448.0]
 """
 
-from . import ptx
+from . import checkpoint, ggml, ptx
+from ._calibration import calibrate
 from ._convert import cast, pack, round, unpack
 from ._distance import ulp_distance
 from ._fake import fake_quantize
@@ -26,9 +27,12 @@ __all__ = [
     "Quantized",
     "TypeCode",
     "__version__",
+    "calibrate",
     "cast",
+    "checkpoint",
     "fake_quantize",
     "get_include",
+    "ggml",
     "limits",
     "load",
     "matmul",

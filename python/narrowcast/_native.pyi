@@ -9,9 +9,11 @@ __all__ = [
     "DataType",
     "Element",
     "EntryPoint",
+    "GgmlType",
     "Scheme",
     "StoredTensor",
     "__version__",
+    "call_command",
     "describe_capsule",
     "forget_other_threads",
     "matmul",
@@ -211,6 +213,24 @@ class EntryPoint:
     def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., Any]: ...
 
 @final
+class GgmlType:
+    def __new__(cls, name: str) -> GgmlType: ...
+    @property
+    def block_length(self) -> int: ...
+    @property
+    def block_bytes(self) -> int: ...
+    def quantize(
+        self,
+        values: tuple[_Array, Element],
+        importance: _Array | None,
+        blocks: _Array,
+        threads: int | None,
+    ) -> None: ...
+    def dequantize(
+        self, blocks: _Array, values: tuple[_Array, Element], threads: int | None
+    ) -> None: ...
+
+@final
 class Scheme:
     def __new__(
         cls,
@@ -276,4 +296,9 @@ def swizzle(scales: _Array, shape: tuple[int, int], swizzled: _Array) -> None: .
 def unswizzle(swizzled: _Array, shape: tuple[int, int], scales: _Array) -> None: ...
 def ulp_distance(element: Element, a: _Array, b: _Array, distances: _Array) -> None: ...
 def ptx_types() -> list[tuple[str, int]]: ...
+def call_command(
+    arguments: Sequence[str],
+    note: Callable[[str], object],
+    progress: Callable[[int, int], object] | None,
+) -> str: ...
 def run_command(arguments: Sequence[str]) -> int: ...

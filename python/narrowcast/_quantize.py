@@ -17,7 +17,7 @@ from ._types import TypeLike, dtype_of, element_of
 ScaleRule: TypeAlias = Literal["floor", "even", "rceil", "ceil", "max", "search"]
 
 
-def _block_source(x: Array, threads: int | None) -> tuple[Array, Element]:
+def block_source(x: Array, threads: int | None) -> tuple[Array, Element]:
     array, element = numbers(x)
     if element in BLOCK_SOURCES:
         return (array if array.flags.aligned else copy(array)), element
@@ -29,7 +29,7 @@ def _block_source(x: Array, threads: int | None) -> tuple[Array, Element]:
     return singles, element_of("float32")
 
 
-def _weights(importance: Any, length: int) -> Array | None:
+def importance_weights(importance: Any, length: int) -> Array | None:
     if importance is None:
         return None
     weights: Array = cast(as_array(importance), "float32")
@@ -83,7 +83,7 @@ def quantize(
     axis, block = _blocks.checked_axis(axis, given.ndim), _blocks.checked_block(block)
     scale = None if scale_dtype is None else element_of(scale_dtype)
     native = _blocks.native_scheme(scheme, group_size, block, axis, scale)
-    array, element = _block_source(_blocks.along_rows(given, axis), threads)
+    array, element = block_source(_blocks.along_rows(given, axis), threads)
     row_length = _blocks.row_length(array.shape)
     packed = np.empty(native.element.packed_bytes(array.size), np.uint8)
     pair = [2] if native.has_offsets else []
@@ -94,7 +94,7 @@ def quantize(
         "seed": seed,
         "tensor_scale": _blocks.as_tensor_scale(tensor_scale),
         "smallest_scale": smallest_scale,
-        "importance": _weights(importance, row_length),
+        "importance": importance_weights(importance, row_length),
     }
     tensor_scale = native.quantize((array, element), row_length, (packed, scales), options, threads)
     # The library saturates them, which would clip their blocks. Those of float16 values all fit.

@@ -279,7 +279,7 @@ fn largest_finite_magnitude<T: BlockSource>(runner: &Runner<'_>, values: &[T]) -
 }
 
 /// The library's own error counts from the start of a piece.
-fn non_finite(index: usize) -> PyErr {
+pub(crate) fn non_finite(index: usize) -> PyErr {
     value_error(format_args!(
         "the value at index {index} is NaN or infinite, which this scheme cannot hold"
     ))

@@ -1,48 +1,13 @@
-use std::error::Error as _;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use narrowcast::TypeNames;
-use narrowcast_checkpoint::{Error, TensorInfo};
-use pyo3::exceptions::PyOSError;
+use narrowcast_checkpoint::TensorInfo;
 use pyo3::prelude::*;
 
 use crate::arguments::value_error;
 use crate::buffers::{Array, read, write};
+use crate::file_errors::file_error;
 use crate::runner::until_signal;
-
-/// An `OSError` with `errno` and `filename` if the system refused, and otherwise a `ValueError`.
-/// `path` is what the caller gave. The message can name a file within it.
-fn file_error(py: Python<'_>, error: Error, path: &Path) -> PyErr {
-    let Some(kind) = error.io_kind() else { return value_error(error) };
-    // The system's own number is an errno only on Unix, and not every error has one.
-    let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
-    let own_number = source.and_then(io::Error::raw_os_error).filter(|_| cfg!(unix));
-    match own_number.or_else(|| errno_of(py, kind)) {
-        // Python chooses the subclass by the number.
-        Some(errno) => PyOSError::new_err((errno, error.to_string(), path.as_os_str().to_owned())),
-        // As in `open`, for a path with a null byte.
-        None if kind == ErrorKind::InvalidInput => value_error(error),
-        None => io::Error::new(kind, error.to_string()).into(),
-    }
-}
-
-fn errno_of(py: Python<'_>, kind: ErrorKind) -> Option<i32> {
-    let name = match kind {
-        ErrorKind::NotFound => "ENOENT",
-        ErrorKind::PermissionDenied => "EACCES",
-        ErrorKind::AlreadyExists => "EEXIST",
-        ErrorKind::NotADirectory => "ENOTDIR",
-        ErrorKind::IsADirectory => "EISDIR",
-        ErrorKind::InvalidFilename => "ENAMETOOLONG",
-        ErrorKind::ReadOnlyFilesystem => "EROFS",
-        ErrorKind::StorageFull => "ENOSPC",
-        ErrorKind::QuotaExceeded => "EDQUOT",
-        ErrorKind::FileTooLarge => "EFBIG",
-        _ => return None,
-    };
-    py.import("errno").and_then(|errno| errno.getattr(name)?.extract()).ok()
-}
 
 /// A tensor whose data has not been read yet.
 #[pyclass(frozen, module = "narrowcast._native")]

@@ -5,6 +5,7 @@ mod arguments;
 mod block_cut;
 mod blocks;
 mod buffers;
+mod command;
 mod convert;
 mod data_type;
 mod distance;
@@ -12,21 +13,15 @@ mod dlpack;
 mod element;
 mod entry_point;
 mod environment;
+mod file_errors;
 mod files;
+mod ggml;
 mod matmul;
 mod pools;
 mod runner;
 mod swizzle;
 
-use std::ffi::OsString;
-
 use pyo3::prelude::*;
-
-/// Runs the command, and returns its exit status.
-#[pyfunction]
-fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| environment::with_default(|| narrowcast_cli::run(arguments)))
-}
 
 /// The name and bits of every PTX type.
 #[pyfunction]
@@ -44,6 +39,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<element::Element>()?;
     module.add_class::<entry_point::EntryPoint>()?;
     module.add_class::<files::StoredTensor>()?;
+    module.add_class::<ggml::GgmlType>()?;
     module.add_function(wrap_pyfunction!(blocks::scheme_names, module)?)?;
     module.add_function(wrap_pyfunction!(distance::ulp_distance, module)?)?;
     module.add_function(wrap_pyfunction!(matmul::matmul, module)?)?;
@@ -56,6 +52,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(files::open_tensors, module)?)?;
     module.add_function(wrap_pyfunction!(files::save_tensors, module)?)?;
     module.add_function(wrap_pyfunction!(ptx_types, module)?)?;
-    module.add_function(wrap_pyfunction!(run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(command::call_command, module)?)?;
+    module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
     data_type::add_constants(module.py())
 }

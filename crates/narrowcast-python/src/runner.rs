@@ -17,7 +17,7 @@ const BRIEF: usize = 1 << 12;
 const SMALL: usize = 1 << 18;
 
 /// The time that a piece should take. The library writes a large one faster than several small ones.
-const PERIOD: Duration = Duration::from_millis(40);
+pub(crate) const PERIOD: Duration = Duration::from_millis(40);
 
 /// Looks for signals, but not often, because a look can wait 5 ms for the GIL.
 struct SignalWatch {

@@ -1,0 +1,139 @@
+"""The `narrowcast` command's verbs, as functions. Each returns the command's JSON as a dict.
+
+A keyword is the flag of that name, which `narrowcast VERB --help` describes; `engine` is `--for`,
+and `from_` is `--from`. Every function also takes these:
+
+    progress: Called in the caller's thread with the work done and its total, up to ten times a
+        second and when they are equal. Without it, there is a bar if standard error is a terminal.
+    quiet: Draws no bar, and does not issue the command's notes as warnings.
+
+A failure raises the command's message: as an `OSError` of the fitting class if a path is at fault,
+and otherwise as a `ValueError`. Ctrl-C stops the job, and so does an exception from `progress`.
+An output appears whole or not at all.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from ._command import call
+from ._convert import Overflow, Rounding
+from ._quantize import ScaleRule
+from ._types import TypeLike
+
+__all__ = ["cast", "compare", "dequantize", "inspect", "quantize", "repack"]
+
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Globs: TypeAlias = str | Iterable[str]
+Progress: TypeAlias = Callable[[int, int], object]
+
+
+def cast(
+    source: Path,
+    output: Path,
+    *,
+    to: TypeLike,
+    from_: TypeLike = None,
+    round: Rounding | None = None,
+    seed: int | None = None,
+    overflow: Overflow | None = None,
+    keep: Globs = (),
+    unscaled: bool = False,
+    threads: int | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    quiet: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Converts every float tensor of a checkpoint, or a .npy array, to the type `to`."""
+    return call("cast", **locals())
+
+
+def quantize(
+    source: Path,
+    output: Path,
+    *,
+    to: str,
+    engine: str | None = None,
+    layer: Mapping[str, str] | None = None,
+    calibration: Path | None = None,
+    activations: bool = False,
+    scale_rule: ScaleRule | None = None,
+    group_size: int | None = None,
+    keep: Globs = (),
+    unscaled: bool = False,
+    threads: int | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    quiet: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Quantizes a model's linear layers to the scheme `to`, in the layout that `engine` loads.
+
+    `layer` maps globs to the schemes of the layers that they match. The last match wins.
+    """
+    return call("quantize", **locals())
+
+
+def dequantize(
+    source: Path,
+    output: Path,
+    *,
+    to: TypeLike = None,
+    keep: Globs = (),
+    unscaled: bool = False,
+    threads: int | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    quiet: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Decodes a quantized checkpoint into plain weights."""
+    return call("dequantize", **locals())
+
+
+def repack(
+    source: Path,
+    output: Path,
+    *,
+    engine: str,
+    unscaled: bool = False,
+    threads: int | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    quiet: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Writes a quantized checkpoint's own codes and scales in the layout that `engine` loads."""
+    return call("repack", **locals())
+
+
+def inspect(
+    path: Path,
+    *,
+    stats: bool = False,
+    unscaled: bool = False,
+    threads: int | None = None,
+    quiet: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Lists a checkpoint's tensors, and tells how it is quantized. `stats` reads the values too."""
+    return call("inspect", **locals())
+
+
+def compare(
+    a: Path,
+    b: Path,
+    *,
+    min_sqnr: float | None = None,
+    unscaled: bool = False,
+    threads: int | None = None,
+    quiet: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Measures the error of `b` against the original `a`. Either may be quantized.
+
+    Raises:
+        ValueError: If `min_sqnr` is given, and the SQNR is below it or the tensors do not match.
+    """
+    return call("compare", **locals())

@@ -1,0 +1,109 @@
+"""What a calibration does for `quantize`. With -s, it prints the real models' figures."""
+
+import json
+import shutil
+from pydoc_data.topics import topics
+
+import pytest
+import torch
+import transformers as tf
+from models import kl_divergence, load, predict
+from tiny_models import Family
+
+import narrowcast as nc
+
+# The most that nvfp4's KL divergence may be, as a share of what it is without a calibration.
+MOST_SHARE = {"distilbert": 1.0, "smollm": 0.8}
+
+
+def test_nvfp4_predicts_better_on_other_text(real_model, tmp_path):
+    source, model_class = real_model.folder, real_model.model_class
+    tokenizer = tf.AutoTokenizer.from_pretrained(source)
+    # The openings of 16 pages of Python's reference, which is nothing like the text to predict.
+    pages = [page for _, page in sorted(topics.items()) if len(page) > 2000][:16]
+    batch = tokenizer(pages, truncation=True, max_length=128, return_tensors="pt")
+    calibration = tmp_path / "calibration.safetensors"
+    nc.calibrate(load(model_class, source, dtype=torch.float32), [batch], calibration)
+    original = predict(load(model_class, source), tokenizer)
+
+    def divergence(**options):
+        output = tmp_path / "quantized"
+        nc.checkpoint.quantize(source, output, to="nvfp4", quiet=True, **options)
+        result = kl_divergence(original, predict(load(model_class, output), tokenizer))
+        shutil.rmtree(output)
+        return result
+
+    plain, calibrated = divergence(), divergence(calibration=calibration)
+    print(f"\nnvfp4: KL {plain:.4f}, calibrated {calibrated:.4f} ({calibrated / plain - 1:+.0%})")
+    assert calibrated < MOST_SHARE[real_model.name] * plain
+
+
+def tokens(seed):
+    return torch.randint(5, 384, (2, 64), generator=torch.Generator().manual_seed(seed))
+
+
+def save_calibrated(name, folder):
+    """A small model in which a few channels are large, as in trained ones, and its calibration."""
+    family = Family(name)
+    family.save(folder / "model")
+    model = family.loader.from_pretrained(folder / "model")
+    for parameter_name, parameter in model.named_parameters():
+        if parameter_name.endswith("layernorm.weight"):
+            parameter.data *= torch.where(torch.arange(len(parameter)) % 16 == 0, 4, 0.25)
+    model.save_pretrained(folder / "model")
+    nc.calibrate(model, [tokens(0)], folder / "calibration.safetensors")
+    return folder / "model", folder / "calibration.safetensors"
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    return save_calibrated("llama", tmp_path_factory.mktemp("llama"))
+
+
+@torch.no_grad()
+def logits(folder):
+    return load(tf.AutoModelForCausalLM, folder)(tokens(1)).logits.float()
+
+
+def distance(expected, actual):
+    return ((actual - expected).norm() / expected.norm()).item()
+
+
+@pytest.mark.parametrize("scheme", ["nvfp4", "int4"])
+def test_the_output_of_a_small_model_is_nearer(llama, tmp_path, scheme):
+    source, calibration = llama
+    nc.checkpoint.quantize(source, tmp_path / "plain", to=scheme, quiet=True)
+    nc.checkpoint.quantize(source, tmp_path / "fit", to=scheme, calibration=calibration, quiet=True)
+    plain, fit = (distance(logits(source), logits(tmp_path / name)) for name in ["plain", "fit"])
+    assert fit < 0.85 * plain
+
+
+@pytest.mark.parametrize("scheme", ["nvfp4", "mxfp4"])
+def test_transformers_quantizes_the_activations(llama, tmp_path, scheme):
+    source, calibration = llama
+    options = {"to": scheme, "calibration": calibration, "quiet": True}
+    nc.checkpoint.quantize(source, tmp_path / "w4", **options)
+    nc.checkpoint.quantize(source, tmp_path / "w4a4", activations=True, **options)
+    config = json.loads((tmp_path / "w4a4" / "config.json").read_text())["quantization_config"]
+    assert [
+        group["input_activations"]["num_bits"] for group in config["config_groups"].values()
+    ] == [4]
+
+    w4, w4a4 = (distance(logits(source), logits(tmp_path / name)) for name in ["w4", "w4a4"])
+    # Four-bit inputs add about as much error as the weights do. Unrelated outputs lie 1.4 apart.
+    assert 1.1 * w4 < w4a4 < 2.5 * w4
+    model = load(tf.AutoModelForCausalLM, tmp_path / "w4a4")
+    assert model.generate(tokens(1)[:1], min_new_tokens=3, max_new_tokens=3).shape == (1, 67)
+
+
+def test_an_input_scale_puts_the_largest_input_at_the_end_of_nvfp4s_range(llama, tmp_path):
+    source, calibration = llama
+    nc.checkpoint.quantize(
+        source, tmp_path / "w4a4", to="nvfp4", calibration=calibration, activations=True
+    )
+    recorded, stored = nc.load(calibration), nc.load(tmp_path / "w4a4")
+    layers = [name.removesuffix(".weight_packed") for name in stored if name.endswith("_packed")]
+    assert len(layers) == 4 * 7
+    for layer in layers:
+        product = stored[f"{layer}.input_global_scale"] * recorded[f"{layer}.input_max"]
+        assert product.item() == pytest.approx(6 * 448)
