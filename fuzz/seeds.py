@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -49,6 +50,36 @@ def folders() -> Iterator[bytes]:
     yield f"{odd}\0{json.dumps(index)}\0x.0.weight F16 2 32\ny I64 1\0".encode()
 
 
+def gguf() -> Iterator[bytes]:
+    """Headers of models and of an imatrix, and an imatrix of the older format."""
+
+    def string(text: str) -> bytes:
+        return struct.pack("<Q", len(text)) + text.encode()
+
+    def header(pairs: dict[str, bytes], *tensors: tuple[str, list[int], int]) -> bytes:
+        parts = [b"GGUF", struct.pack("<IQQ", 3, len(tensors), len(pairs))]
+        parts += [string(key) + value for key, value in pairs.items()]
+        for place, (name, lengths, kind) in enumerate(tensors):
+            fields = [len(lengths), *lengths, kind, place * 8192]
+            parts += [string(name), struct.pack(f"<I{len(lengths)}QIQ", *fields)]
+        return b"".join(parts)
+
+    pairs = {
+        "general.architecture": struct.pack("<I", 8) + string("llama"),
+        "general.alignment": struct.pack("<II", 4, 64),
+        "llama.block_count": struct.pack("<II", 4, 2),
+        "llama.expert_count": struct.pack("<II", 4, 2),
+        "llama.attention.head_count": struct.pack("<IIQii", 9, 5, 2, 4, 1),
+        "split.count": struct.pack("<IH", 2, 1),
+        "nested": struct.pack("<IIQIQ", 9, 9, 1, 8, 1) + string("a"),
+    }
+    for kind in (0, 1, 2, 12, 14, 17, 23, 30, 39, 40):
+        stack = ("blk.1.ffn_down.weight", [256, 2, 2], kind)
+        yield header(pairs, stack, ("blk.1.ffn_down.scale", [2], 0), ("output.weight", [32, 2], 8))
+    yield header({}, ("x.weight.in_sum2", [32, 2], 0), ("x.weight.counts", [1, 2], 0))
+    yield struct.pack("<ii8sii64fii1s", 1, 8, b"x.weight", 1, 64, *range(64), 1, 1, b"a")
+
+
 def words() -> set[str]:
     """The short strings in the sources, and the numbers at which sizes overflow."""
     sources = "".join(path.read_text() for path in ROOT.glob("crates/*/src/**/*.rs"))
@@ -62,6 +93,7 @@ def main() -> None:
         "decimals": [b"1.06250000000000000001", b"-2.4703282292062327208e-324", b"65520", b"inf"],
         "headers": list(headers()),
         "folders": list(folders()),
+        "gguf": list(gguf()),
         "kernels": [bytes([kind] * 4) + bytes(range(1, 200)) for kind in (0, 255)],
     }
     for target, inputs in seeds.items():

@@ -40,7 +40,8 @@ pub fn run_verbs(input: &Path, output: &Path, choice: usize) -> bool {
     execute(Plan::cast(input, Output::new(output), &CastOptions::new(Element::F64)), output)
 }
 
-fn execute(plan: Result<Plan, Error>, output: &Path) -> bool {
+/// Whether the job succeeds. Either way it must keep its promises.
+pub fn execute(plan: Result<Plan, Error>, output: &Path) -> bool {
     let outcome = plan.and_then(|plan| plan.execute(&control()));
     match &outcome {
         Ok(_) => drop(inspect(output).expect("the output reads back")),

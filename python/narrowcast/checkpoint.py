@@ -58,6 +58,7 @@ def quantize(
     layer: Mapping[str, str] | None = None,
     calibration: Path | None = None,
     activations: bool = False,
+    pure: bool = False,
     scale_rule: ScaleRule | None = None,
     group_size: int | None = None,
     keep: Globs = (),

@@ -30,9 +30,11 @@ mod values;
 mod verbs;
 
 pub use container::TensorInfo;
-pub use engine::Engine;
+pub use engine::{Engine, GgufMix};
 pub use error::{Error, printable};
 pub use io::Control;
+/// The crate of GGUF's block types.
+pub use narrowcast_ggml as ggml;
 pub use output::Output;
 pub use plan::{Action, Outcome, Plan, Report, TensorReport};
 pub use values::Accuracy;

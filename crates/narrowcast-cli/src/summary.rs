@@ -11,9 +11,9 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
         let source = &tensor.source;
         let describe = |output: &TensorInfo| match tensor.action {
             Action::Quantize | Action::Repack => {
-                format!("{} {:?}", output.dtype().name(), output.shape())
+                format!("{} {:?}", output.type_name(), output.shape())
             }
-            _ => output.dtype().name().into(),
+            _ => output.type_name().into(),
         };
         let becomes = &match tensor.action {
             Action::Copy => "unchanged".into(),
@@ -21,7 +21,7 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
             _ => tensor.outputs.iter().take(2).map(describe).collect::<Vec<_>>().join(" × "),
         };
         let shape = format!("{:?}", source.shape());
-        [source.name(), &shape, source.dtype().name(), becomes, tensor.reason()].map(String::from)
+        [source.name(), &shape, source.type_name(), becomes, tensor.reason()].map(String::from)
     };
     printer.table(["Tensor", "Shape", "Type", "Becomes", "Reason"], report.tensors.iter().map(row));
     printer.line("");

@@ -1,7 +1,7 @@
 //! Type names as users write them.
 
 use narrowcast::{Element, Scheme, System, TypeNames};
-use narrowcast_checkpoint::Engine;
+use narrowcast_checkpoint::{Engine, GgufMix};
 
 use crate::print::Printer;
 
@@ -17,6 +17,9 @@ pub(crate) fn explain(name: &str, error: narrowcast::Error) -> String {
     }
     if name.parse::<Scheme>().is_ok_and(|scheme| written_schemes().any(|known| known == scheme)) {
         return "it is a scheme with scales, not a type; use `narrowcast quantize`".into();
+    }
+    if name.parse::<GgufMix>().is_ok() {
+        return "it is one of llama.cpp's mixes, not a type; use `narrowcast quantize`".into();
     }
     let name = name.to_ascii_lowercase();
     let spellings = TypeNames::ALL.iter().flat_map(|row| {

@@ -10,7 +10,7 @@ use surroundings::Standing;
 
 use super::safetensors::{self, Metadata};
 use super::surroundings::{self, Surroundings};
-use super::{Folder, has_extension, hub};
+use super::{Folder, gguf, has_extension, hub};
 use super::{JsonFile, Tensor, npy};
 use crate::error::{Error, Result};
 use crate::io::SourceFile;
@@ -38,8 +38,12 @@ impl Shard {
 
 pub(crate) enum Container {
     Safetensors,
-    Npy { fortran_order: bool },
+    Npy {
+        fortran_order: bool,
+    },
     Folder(Box<Folder>),
+    /// One file, or the several that a model is split into.
+    Gguf(Box<gguf::Metadata>),
 }
 
 /// The headers of a checkpoint.
@@ -47,6 +51,8 @@ pub(crate) struct Checkpoint {
     pub path: PathBuf,
     pub container: Container,
     pub shards: Vec<Shard>,
+    /// Other files that a job on it reads, which the output must not replace.
+    pub also_read: Vec<Arc<SourceFile>>,
     around: Option<Box<Surroundings>>,
 }
 
@@ -65,6 +71,9 @@ impl Checkpoint {
         let (container, shards) = if path.is_dir() || has_extension(path, "json") {
             let (folder, shards) = Folder::open(path)?;
             (Container::Folder(Box::new(folder)), shards)
+        } else if is_gguf(path)? {
+            let (metadata, shards) = gguf::read_model(path)?;
+            (Container::Gguf(Box::new(metadata)), shards)
         } else if is_npy(path)? {
             let file = Arc::new(SourceFile::new(path)?);
             let npy::Array { tensor, fortran_order } = npy::read_header(&file, codes)?;
@@ -75,20 +84,41 @@ impl Checkpoint {
         };
         if codes.is_some() && !matches!(container, Container::Npy { .. }) {
             return Err(Error::usage(
-                "`source` is for .npy files; safetensors records each tensor's type",
+                "`source` is for .npy files; a checkpoint records each tensor's type",
             ));
         }
-        Ok(Self { path: path.into(), container, shards, around: None })
+        Ok(Self { path: path.into(), container, shards, also_read: Vec::new(), around: None })
+    }
+
+    /// For the verbs that write a layout of safetensors.
+    pub(crate) fn open_model(path: &Path) -> Result<Self> {
+        let checkpoint = Self::open_model_or_gguf(path)?;
+        checkpoint.refuse_gguf(
+            "Use `narrowcast quantize` with one of llama.cpp's names, such as `to` q4_k_m or mxfp4_moe. For another engine, start from the model's safetensors release.",
+        )?;
+        Ok(checkpoint)
     }
 
     /// For the verbs that make no sense for a lone array.
-    pub(crate) fn open_model(path: &Path) -> Result<Self> {
+    pub(crate) fn open_model_or_gguf(path: &Path) -> Result<Self> {
         if !path.is_dir() && is_npy(path)? {
             let cause = format!("{}: a .npy file has no place for scales", path.display());
             return Err(Error::usage(cause)
                 .fix("Give a safetensors file or a model's folder, or use `narrowcast cast`."));
         }
         Self::open(path, None)
+    }
+
+    pub(crate) fn is_gguf(&self) -> bool {
+        matches!(self.container, Container::Gguf(_))
+    }
+
+    pub(crate) fn refuse_gguf(&self, fix: &str) -> Result<()> {
+        if !self.is_gguf() {
+            return Ok(());
+        }
+        let cause = "it is a GGUF file, which has only ggml's types and llama.cpp's names";
+        Err(Error::in_file(&self.path, cause).fix(fix))
     }
 
     /// Gives a lone file the surroundings that a copy of it at `path` would have.
@@ -136,11 +166,19 @@ impl Checkpoint {
     }
 }
 
-/// A file in a download cache has no extension, so its first bytes decide.
 fn is_npy(path: &Path) -> Result<bool> {
-    if has_extension(path, "npy") || has_extension(path, "safetensors") {
-        return Ok(has_extension(path, "npy"));
+    is_of_kind(path, "npy", npy::MAGIC)
+}
+
+fn is_gguf(path: &Path) -> Result<bool> {
+    is_of_kind(path, "gguf", gguf::MAGIC)
+}
+
+/// A file in a download cache has no extension, so its first bytes decide.
+fn is_of_kind(path: &Path, extension: &str, magic: &[u8]) -> Result<bool> {
+    if ["npy", "gguf", "safetensors"].iter().any(|known| has_extension(path, known)) {
+        return Ok(has_extension(path, extension));
     }
     let file = SourceFile::new(path).map_err(|error| hub::suggest_download(path, error))?;
-    Ok(file.open()?.read_vec(0, npy::MAGIC.len().min(file.len as usize))? == npy::MAGIC)
+    Ok(file.open()?.read_vec(0, magic.len().min(file.len as usize))? == magic)
 }

@@ -145,6 +145,8 @@ fn explain_absence(root: &Path, names: &[PathBuf]) -> Error {
     };
     let (others, fix) = if let Some(unfinished) = only(is_unfinished) {
         (unfinished, "Let the download finish, or start it again.")
+    } else if let Some(files) = only(|name| has_extension(name, "gguf")) {
+        (files, "Name a GGUF file itself, not its folder.")
     } else if let Some(weights) = only(holds_weights) {
         (weights, "Use the model's safetensors release, or save it as safetensors in Python.")
     } else if root.join("model_index.json").is_file() {

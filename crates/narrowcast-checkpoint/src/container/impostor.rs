@@ -24,7 +24,7 @@ pub(crate) fn explain_impostor(path: &Path, start: &[u8]) -> Option<Error> {
             )
         }
         [b'G', b'G', b'U', b'F', ..] => {
-            ("it is a GGUF file, which is not supported", "Use the model's safetensors release.")
+            ("it is a GGUF file", "Give it the extension .gguf, and name it directly.")
         }
         [b'P', b'K', 3, 4, ..] | [0x80, 2..=5, ..] => (
             "it is a pickle or a zip archive, such as a PyTorch .bin or a NumPy .npz",

@@ -2,9 +2,12 @@
 //! bytes, without their meaning.
 
 mod checkpoint;
+mod cursor;
 mod data;
 mod folder;
+pub(crate) mod gguf;
 mod hub;
+mod imatrix;
 mod impostor;
 mod index;
 mod json;
@@ -18,6 +21,7 @@ pub use tensor::TensorInfo;
 
 pub(crate) use checkpoint::{Checkpoint, Container, MISTRAL_FILE, MISTRAL_STEM, Shard};
 pub(crate) use folder::{Folder, has_extension};
+pub(crate) use imatrix::{Imatrix, MAKE_IMATRIX};
 pub(crate) use json::{JsonFile, Member};
 pub(crate) use side_files::WEIGHT_EXTENSIONS;
 pub(crate) use surroundings::Standing;

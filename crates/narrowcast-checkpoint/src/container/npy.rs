@@ -51,6 +51,7 @@ pub(crate) fn read_header(file: &Arc<SourceFile>, codes: Option<Element>) -> Res
     let element =
         element_of(&descr, codes).map_err(|(cause, fix)| Error::in_file(path, cause).fix(fix))?;
     let info = TensorInfo {
+        blocks: None,
         name: "array".into(),
         dtype: names(element),
         shape: shape.into(),

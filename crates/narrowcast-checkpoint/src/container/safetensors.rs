@@ -146,6 +146,7 @@ impl<'de> Visitor<'de> for HeaderVisitor<'_> {
                 dtype,
                 shape: shapes.share(&entry.shape),
                 packed: true,
+                blocks: None,
             };
             let (start, end) = entry.data_offsets;
             if info.count() == u64::MAX || info.bytes() == u64::MAX {

@@ -3,6 +3,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use narrowcast::{DataType, Element, TypeNames};
+use narrowcast_ggml::Type;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::error::Error;
@@ -16,12 +17,21 @@ pub struct TensorInfo {
     pub(crate) shape: Arc<[u64]>,
     /// Whether narrow elements share bytes, as in safetensors, or have one each, as in `.npy`.
     pub(crate) packed: bool,
+    /// The type of its blocks, if a GGUF file holds it in blocks.
+    pub(crate) blocks: Option<Type>,
 }
 
 impl TensorInfo {
     /// Describes a tensor to [`save_until`](crate::save_until).
     pub fn new(name: &str, dtype: &'static TypeNames, shape: &[u64]) -> Self {
-        Self { name: name.into(), dtype, shape: shape.into(), packed: true }
+        Self { name: name.into(), dtype, shape: shape.into(), packed: true, blocks: None }
+    }
+
+    /// Its rows are whole blocks of `stored`.
+    pub(crate) fn of_ggml(name: Arc<str>, stored: Type, shape: Arc<[u64]>) -> Self {
+        let dtype = names(stored.element().unwrap_or(Element::F32));
+        let blocks = stored.element().is_none().then_some(stored);
+        Self { name, dtype, shape, packed: true, blocks }
     }
 
     /// The name. The array of a `.npy` file is called `array`.
@@ -29,9 +39,20 @@ impl TensorInfo {
         &self.name
     }
 
-    /// The type of its elements.
+    /// The type of its elements. For a tensor in ggml's blocks it is float32, which they decode to.
     pub fn dtype(&self) -> &'static TypeNames {
         self.dtype
+    }
+
+    /// How it is stored, if ggml has that type. Every tensor of a GGUF file has one.
+    pub fn ggml_type(&self) -> Option<Type> {
+        let element = self.dtype.element()?;
+        self.blocks.or_else(|| Type::all().find(|plain| plain.element() == Some(element)))
+    }
+
+    /// The name of the type that it is stored in, such as `bfloat16` or `q4_k`.
+    pub fn type_name(&self) -> &'static str {
+        self.blocks.map_or(self.dtype.name(), Type::name)
     }
 
     /// The length of each dimension, in elements.
@@ -57,6 +78,9 @@ impl TensorInfo {
 
     /// The size of `count` elements. It saturates, so an absurd shape fits no file.
     pub(crate) fn bytes_of(&self, count: u64) -> u64 {
+        if let Some(blocks) = self.blocks {
+            return blocks.bytes(count).unwrap_or(u64::MAX);
+        }
         let bits = match self.dtype.element() {
             Some(element) if self.packed => element.bits(),
             Some(element) => 8 * element.bytes() as u32,
@@ -80,7 +104,7 @@ impl TensorInfo {
     }
 
     pub(crate) fn with_element(&self, element: Element) -> Self {
-        Self { dtype: names(element), ..self.clone() }
+        Self { dtype: names(element), blocks: None, ..self.clone() }
     }
 }
 
@@ -107,7 +131,7 @@ impl Serialize for TensorInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_struct("TensorInfo", 4)?;
         fields.serialize_field("name", self.name())?;
-        fields.serialize_field("dtype", self.dtype.name())?;
+        fields.serialize_field("dtype", self.type_name())?;
         fields.serialize_field("shape", self.shape())?;
         fields.serialize_field("bytes", &self.bytes())?;
         fields.end()

@@ -1,6 +1,8 @@
-//! What each engine loads: one table of [`Rules`] for each.
+//! What each engine loads: one table of [`Rules`] for each that loads safetensors, and llama.cpp's
+//! choice of types.
 
 mod comfyui;
+pub(crate) mod llama_cpp;
 mod mlx;
 mod rules;
 mod transformers;
@@ -11,12 +13,14 @@ use std::str::FromStr;
 
 use narrowcast::Scheme;
 
+pub use llama_cpp::GgufMix;
+
 pub(crate) use rules::Rules;
 
 use crate::error::Error;
 
 /// A program that loads quantized checkpoints. It decides the layout that is written, and what is
-/// refused because it would not load.
+/// refused because it would not load. For llama.cpp, see [`GgufMix`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Engine {

@@ -7,7 +7,7 @@ mod workers;
 
 pub use workers::Control;
 
-pub(crate) use file::{Reader, SourceFile};
+pub(crate) use file::{OpenFile, Reader, SourceFile};
 pub(crate) use sink::Sink;
 pub(crate) use window::{Window, Windows};
 pub(crate) use workers::{CHUNK, Crew, scratch};

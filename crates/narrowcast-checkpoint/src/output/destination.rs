@@ -14,7 +14,7 @@ use crate::container::{Checkpoint, Container, has_extension};
 use crate::error::{Error, Result};
 
 /// Where a job writes. It is of the same kind as the input: a file for a file, and a folder for
-/// a folder. For an index it is a folder, or the index's path in one.
+/// a folder. For an index it is a folder, or the index's path in one. For a split GGUF model it is one file.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub(crate) path: PathBuf,
@@ -51,6 +51,7 @@ impl Destination {
         let (kind, extension) = match input.container {
             Container::Safetensors => ("a .safetensors file", "safetensors"),
             Container::Npy { .. } => ("a .npy file", "npy"),
+            Container::Gguf(_) => ("a .gguf file", "gguf"),
             Container::Folder(_) if input.path.is_dir() => ("a folder", ""),
             Container::Folder(_) => ("a folder or an index", "json"),
         };

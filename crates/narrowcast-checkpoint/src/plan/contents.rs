@@ -1,13 +1,15 @@
 //! What each file of the output holds.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::Write;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::TensorReport;
 use super::step::CopyBytes;
 use crate::container::safetensors::{Metadata, NewHeader};
-use crate::container::{JsonFile, TensorInfo, npy};
+use crate::container::{JsonFile, TensorInfo, gguf, npy};
+use crate::error::{Error, Result};
 
 pub(super) struct PlannedFile {
     /// Its path within the output folder; empty for a lone file.
@@ -34,6 +36,7 @@ pub(super) enum Head {
     Npy(Vec<u8>),
     /// A header with this metadata. It is made as it is written, since a model's can fill 100 MB.
     Safetensors(Option<Metadata>),
+    Gguf(Box<gguf::Metadata>),
 }
 
 pub(super) fn outputs(tensors: &[TensorReport]) -> impl Iterator<Item = &TensorInfo> {
@@ -54,19 +57,36 @@ impl Head {
         match self {
             Self::Npy(bytes) => bytes.len() as u64,
             Self::Safetensors(metadata) => NewHeader::new(metadata.as_ref(), outputs(tensors)).len,
+            Self::Gguf(metadata) => gguf::NewHeader::new(metadata, outputs(tensors)).len(),
         }
     }
 
-    /// Returns where in the file each of the tensors' outputs starts.
+    /// The size of all that follows it.
+    pub(super) fn rest_len(&self, tensors: &[TensorReport]) -> u64 {
+        match self {
+            Self::Gguf(metadata) => gguf::NewHeader::new(metadata, outputs(tensors)).data_bytes(),
+            Self::Npy(_) | Self::Safetensors(_) => data_bytes(tensors),
+        }
+    }
+
+    /// Returns where in the file each of the tensors' outputs starts. `path` is its name, for
+    /// messages.
     pub(super) fn write(
         &self,
         tensors: &[TensorReport],
-        mut file: impl Write,
-    ) -> io::Result<Vec<u64>> {
+        mut file: &File,
+        path: &Path,
+    ) -> Result<Vec<u64>> {
+        let failed = Error::io("write", path);
         match self {
-            Self::Npy(bytes) => file.write_all(bytes).map(|()| vec![bytes.len() as u64]),
+            Self::Npy(bytes) => {
+                file.write_all(bytes).map(|()| vec![bytes.len() as u64]).map_err(failed)
+            }
             Self::Safetensors(metadata) => {
-                NewHeader::new(metadata.as_ref(), outputs(tensors)).write(file)
+                NewHeader::new(metadata.as_ref(), outputs(tensors)).write(file).map_err(failed)
+            }
+            Self::Gguf(metadata) => {
+                gguf::NewHeader::new(metadata, outputs(tensors)).write(file, path)
             }
         }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use narrowcast::Element;
 
-use super::contents::{Contents, Head, PlannedFile, data_bytes, outputs};
+use super::contents::{Contents, Head, PlannedFile, outputs};
 use super::sequence::Sequence;
 use super::step::{CopyBytes, Step};
 use super::{Action, Plan, Report, TensorReport, index};
@@ -112,21 +112,17 @@ impl Draft {
         let Self { checkpoint, entries: Entries { reports: tensors, steps }, mut notes } = self;
         let mut destination = Destination::new(&output, &checkpoint)?;
         let source_folder = checkpoint.folder().map(|folder| folder.root.clone());
-        let Checkpoint { path: input, container, shards, .. } = checkpoint;
+        let Checkpoint { path: input, container, shards, also_read, .. } = checkpoint;
         let mut sources: Vec<_> = shards.iter().map(|shard| shard.file.clone()).collect();
         let input_bytes = sources.iter().map(|file| file.len).sum();
+        sources.extend(also_read);
 
-        let (mut files, mut end) = (Vec::new(), 0);
-        for shard in shards {
-            let range = end..end + shard.tensors.len();
-            end = range.end;
-            files.push(lay_out(&container, shard, &tensors, range)?);
-        }
+        let (mut files, folder) = lay_out(container, shards, &tensors)?;
         let output_bytes = files.iter().map(|file| file.len).sum();
         check_names_differ(&input, &tensors)?;
 
         let mut read_paths = vec![input.clone()];
-        if let Container::Folder(folder) = container {
+        if let Some(folder) = folder {
             let handled: HashSet<&Path> = (files.iter().map(|file| file.name.as_path()))
                 .chain(
                     folder
@@ -198,18 +194,37 @@ fn check_names_differ(input: &Path, tensors: &[TensorReport]) -> Result<()> {
     }
 }
 
-/// Plans the file that takes the place of `shard`, whose tensors are this `range` of `tensors`.
+/// Plans the files of tensors: one for each shard of a folder, which it hands back, or else only one.
 fn lay_out(
-    container: &Container,
+    container: Container,
+    mut shards: Vec<Shard>,
+    tensors: &[TensorReport],
+) -> Result<(Vec<PlannedFile>, Option<Box<Folder>>)> {
+    let head = match container {
+        Container::Safetensors => Head::Safetensors(shards[0].metadata.take()),
+        Container::Npy { fortran_order } => Head::npy(&tensors[0].outputs[0], fortran_order),
+        Container::Gguf(metadata) => Head::Gguf(metadata),
+        Container::Folder(folder) => {
+            let mut end = 0;
+            let plan_shard = |mut shard: Shard| {
+                let range = end..end + shard.tensors.len();
+                end = range.end;
+                plan_file(Head::Safetensors(shard.metadata.take()), shard, tensors, range)
+            };
+            return Ok((shards.into_iter().map(plan_shard).collect::<Result<_>>()?, Some(folder)));
+        }
+    };
+    Ok((vec![plan_file(head, shards.swap_remove(0), tensors, 0..tensors.len())?], None))
+}
+
+/// Plans the file that takes the place of `shard`, and holds this `range` of `tensors`.
+fn plan_file(
+    head: Head,
     shard: Shard,
     tensors: &[TensorReport],
     range: Range<usize>,
 ) -> Result<PlannedFile> {
     let tensors = &tensors[range.clone()];
-    let head = match *container {
-        Container::Npy { fortran_order } => Head::npy(&tensors[0].outputs[0], fortran_order),
-        _ => Head::Safetensors(shard.metadata),
-    };
     let head_bytes = head.len(tensors);
     if head_bytes > MAX_HEADER_BYTES {
         let cause = format!("its new header would exceed the limit of {MAX_HEADER_BYTES} bytes");
@@ -218,7 +233,7 @@ fn lay_out(
     Ok(PlannedFile {
         name: shard.name,
         source: shard.file.path.clone(),
-        len: head_bytes + data_bytes(tensors),
+        len: head_bytes + head.rest_len(tensors),
         contents: Contents::Tensors(head, range),
     })
 }

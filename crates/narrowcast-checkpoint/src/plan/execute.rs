@@ -74,7 +74,7 @@ impl Plan {
                 Contents::Copy(copy) => fill(&mut crew, &file, &path, &[(copy, &[0])], |_, _| {})?,
                 Contents::Tensors(head, range) => {
                     let tensors = &mut report.tensors[range.clone()];
-                    let offsets = head.write(tensors, &file).map_err(failed)?;
+                    let offsets = head.write(tensors, &file, &path)?;
                     let tasks = prepare(&steps[range.clone()], tensors, &offsets);
                     fill(&mut crew, &file, &path, &tasks, |task, outcome| {
                         tensors[task].outcome.iter_mut().for_each(|sum| *sum += outcome);

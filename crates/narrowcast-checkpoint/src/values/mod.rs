@@ -1,6 +1,7 @@
 //! Reads the numbers that a tensor stands for, whether it is stored plainly or with scales.
 
 mod accuracy;
+mod ggml;
 mod scaled;
 mod view;
 
@@ -10,6 +11,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut, try_cast_slice_mut};
 use narrowcast::{BlockSource, Cast, Converter, Element, Scalar, Scheme, TensorScale};
 
 pub use accuracy::Accuracy;
+pub(crate) use ggml::Ggml;
 pub(crate) use scaled::{Packing, Scaled, TensorScaleSource};
 pub(crate) use view::View;
 
@@ -54,9 +56,12 @@ pub(crate) enum Values {
 }
 
 impl Values {
-    /// Reads a bool as a byte, and a complex number as its two parts.
+    /// What a tensor holds by itself. Reads a bool as a byte, and a complex number as its two parts.
     pub(crate) fn plain(tensor: &Tensor) -> Self {
         let mut tensor = tensor.clone();
+        if tensor.blocks.is_some() {
+            return Self::View(Arc::new(Ggml { tensor, scales: None }));
+        }
         if tensor.dtype.element().is_none() {
             let is_bool = tensor.bytes_of(1) == 1;
             tensor.info.dtype = names(if is_bool { Element::U8 } else { Element::F32 });

@@ -61,12 +61,7 @@ impl Scaled {
         blocks: &[Block],
         tensor_scale: Option<TensorScaleSource>,
     ) -> Result<Self> {
-        let mut info = TensorInfo {
-            name: name.into(),
-            dtype: names(packing.element),
-            shape: packing.shape[..].into(),
-            packed: true,
-        };
+        let mut info = TensorInfo::new(name, names(packing.element), &packing.shape);
         let (&[.., height, width], 1..) = (info.shape(), elements.count().min(info.count())) else {
             return Err(elements.error("it has scales, but is not a matrix with values"));
         };

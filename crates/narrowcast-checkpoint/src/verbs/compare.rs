@@ -9,7 +9,6 @@ use super::ExamineOptions;
 use crate::container::{Checkpoint, Container};
 use crate::error::{Error, Result};
 use crate::io::{Control, Crew, Window, scratch};
-use crate::layout::{Model, Part};
 use crate::plan::lossy;
 use crate::values::{Accuracy, Values, Worker};
 
@@ -84,10 +83,10 @@ fn compare_paths(
 ) -> Result<Comparison> {
     let (original, other) = (Checkpoint::open(original, None)?, Checkpoint::open(other, None)?);
     let by_name = |checkpoint| -> Result<IndexMap<_, _>> {
-        let model = Model::recognise(checkpoint, options.unscaled)?;
-        Ok(model
-            .parts()
-            .filter_map(Part::values)
+        let (_, values) = options.interpret(checkpoint)?;
+        Ok(values
+            .into_iter()
+            .flatten()
             .map(|values| (values.info().name.clone(), values))
             .collect())
     };

@@ -14,6 +14,7 @@ use crate::model::{MODEL_TYPES, Reason, model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
 use crate::values::{Accuracy, Input, Scaled, Values, Worker};
+use crate::verbs::gguf;
 use crate::verbs::patterns::Patterns;
 
 /// What [`Plan::dequantize`] decodes to.
@@ -53,7 +54,8 @@ impl DequantizeOptions {
 
 impl Plan {
     /// Plans to decode each quantized weight, drop the scales and the quantization config, and
-    /// copy the other tensors.
+    /// copy the other tensors. A GGUF model becomes one GGUF file, or one safetensors file if the
+    /// output has that extension.
     ///
     /// # Errors
     ///
@@ -69,7 +71,11 @@ impl Plan {
                 .fix("Choose bfloat16, float16, float32 or float64."));
         }
         let keep = Patterns::keep(&options.keep)?;
-        let mut checkpoint = Checkpoint::open_model(input.as_ref())?;
+        let mut checkpoint = Checkpoint::open_model_or_gguf(input.as_ref())?;
+        if checkpoint.is_gguf() {
+            let to = options.to.unwrap_or(Element::BF16);
+            return gguf::plan_dequantize(checkpoint, output, to, &keep);
+        }
         let model = Model::recognise(&checkpoint, options.unscaled)?;
         model.require_weights(&checkpoint)?;
 
@@ -182,6 +188,10 @@ impl Step for DequantizeStep {
             if losses.overflowed() > 0 || !is_finite && tile.iter().any(|value| value.is_infinite())
             {
                 return Err(self.out_of_range(&window, values));
+            }
+            if !is_finite && self.values.stored().blocks.is_some() {
+                // No code of ggml's stands for NaN.
+                return Err(self.values.stored().error("it decodes to NaN").fix(DAMAGED));
             }
             if !is_finite {
                 self.check_scales(&mut worker.input)?;

@@ -6,10 +6,9 @@ use serde_json::json;
 
 use super::ExamineOptions;
 use super::statistics::{Distribution, Statistics, Tally, Thresholds};
-use crate::container::{Checkpoint, TensorInfo};
+use crate::container::{Checkpoint, Tensor, TensorInfo};
 use crate::error::Result;
 use crate::io::{Control, Crew, scratch};
-use crate::layout::{Model, Part};
 use crate::plan::lossy;
 use crate::values::{Values, Worker};
 
@@ -123,49 +122,53 @@ fn describe(
     control: Option<&Control>,
 ) -> Result<Inspection> {
     let checkpoint = Checkpoint::open(input, None)?;
-    let (layout, model, notes) = match Model::recognise(&checkpoint, options.unscaled) {
-        Ok(model) => (model.layout.unwrap_or("plain"), model, Vec::new()),
+    let mut notes = Vec::new();
+    let (layout, values) = match options.interpret(&checkpoint) {
+        Ok(interpreted) => interpreted,
         Err(error) if control.is_some() => return Err(error),
-        Err(error) => (
-            "unsupported",
-            Model::plain(&checkpoint),
-            vec![format!("{}; it is shown as stored", error.cause())],
-        ),
+        Err(error) => {
+            notes.push(format!("{}; it is shown as stored", error.cause()));
+            ("unsupported", checkpoint.tensors().map(|t| Some(Values::plain(t))).collect())
+        }
     };
-    let describe = |(tensor, part): (&crate::container::Tensor, &Part<'_>)| {
-        let scheme = if let Part::Weight(weight) = part { Some(weight.scheme) } else { None };
+    let stored = || checkpoint.tensors().zip(&values);
+    let describe = |(tensor, values): (&Tensor, &Option<Values>)| {
+        let scheme =
+            if let Some(Values::Scaled(weight)) = values { Some(weight.scheme) } else { None };
         InspectedTensor { info: tensor.info.clone(), scheme, statistics: None }
     };
-    let mut tensors: Vec<_> = checkpoint.tensors().zip(model.parts()).map(describe).collect();
-    let count = |part: &Part<'_>| match part {
-        Part::Plain(tensor) => tensor.count(),
-        Part::Weight(weight) => weight.info.count(),
-        Part::Auxiliary(..) => 0,
+    let mut tensors: Vec<_> = stored().map(describe).collect();
+    let count = |(tensor, values): (&Tensor, &Option<Values>)| match values {
+        None => 0,
+        // A complex number counts once.
+        Some(Values::Plain(_)) => tensor.count(),
+        Some(values) => values.info().count(),
     };
     Ok(Inspection {
         input: input.into(),
         files: checkpoint.shards.len(),
         bytes: checkpoint.shards.iter().map(|shard| shard.file.len).sum(),
-        parameters: model.parts().map(count).sum(),
+        parameters: stored().map(count).sum(),
         layout,
         notes,
         distribution: control
-            .map(|control| read_values(&model, &mut tensors, control))
+            .map(|control| read_values(&values, &mut tensors, control))
             .transpose()?,
         tensors,
     })
 }
 
 fn read_values(
-    model: &Model<'_>,
+    values: &[Option<Values>],
     tensors: &mut [InspectedTensor],
     control: &Control,
 ) -> Result<Distribution> {
-    let has_floats =
-        |part: &Part<'_>| !matches!(part, Part::Plain(tensor) if tensor.float_element().is_none());
-    let floats = model.parts().enumerate().filter(|(_, part)| has_floats(part));
-    let floats: Vec<(usize, Values)> =
-        floats.filter_map(|(index, part)| Some((index, part.values()?))).collect();
+    let has_floats = |&(index, values): &(usize, &Values)| {
+        !matches!(values, Values::Plain(_)) || tensors[index].info.float_element().is_some()
+    };
+    let present = values.iter().enumerate();
+    let present = present.filter_map(|(index, values)| Some((index, values.as_ref()?)));
+    let floats: Vec<_> = present.filter(has_floats).collect();
     let (thresholds, mut total) = (Thresholds::new(), Tally::default());
     // Rounding an f64 to odd keeps it on the same side of every threshold.
     let to_odd = Cast::new().rounding(Rounding::ToOdd);

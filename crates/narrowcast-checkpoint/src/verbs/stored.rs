@@ -61,6 +61,7 @@ pub fn open(input: impl AsRef<Path>) -> Result<Vec<StoredTensor>> {
     if let Container::Npy { .. } = checkpoint.container {
         return Err(Error::in_file(&checkpoint.path, "it is a .npy file, not safetensors"));
     }
+    checkpoint.refuse_gguf("Dequantize it to a .safetensors file first.")?;
     Ok(checkpoint.shards.into_iter().flat_map(|shard| shard.tensors).map(StoredTensor).collect())
 }
 

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use bytemuck::{Pod, allocation};
 use indexmap::IndexMap;
 use narrowcast::{Cast, Quantized, Scalar, Scheme};
+use narrowcast_ggml::Type;
 
 use super::ExamineOptions;
-use crate::container::{Checkpoint, TensorInfo};
+use crate::container::{Checkpoint, Tensor, TensorInfo};
 use crate::error::{Error, Result};
-use crate::layout::Model;
-use crate::values::{Input, Values};
+use crate::values::{Ggml, Input, Values};
 
 /// The weights of a checkpoint in any layout that is read, each paired with its scales. Opening
 /// reads only the headers.
@@ -34,10 +34,27 @@ pub struct Weights {
 
 /// One tensor of a model, whose data has not been read yet.
 #[derive(Clone)]
-pub struct Weight(Values);
+pub struct Weight {
+    values: Values,
+    /// The tensor of a GGUF file that multiplies it.
+    ggml_scales: Option<Tensor>,
+}
+
+/// A tensor of a GGUF file as it is stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GgmlBlocks {
+    /// The type of its blocks.
+    pub block_type: Type,
+    /// Its blocks, row by row.
+    pub bytes: Vec<u8>,
+    /// What multiplies the blocks' values, from the tensor `X.scale` beside `X.weight`: nothing, one
+    /// number, or one for each matrix of a stack.
+    pub scales: Vec<f32>,
+}
 
 impl Weights {
-    /// Opens a file, a model's folder or an index.
+    /// Opens a safetensors or GGUF file, a model's folder or an index.
     ///
     /// # Errors
     ///
@@ -53,12 +70,27 @@ impl Weights {
     /// Those of [`open`](Self::open).
     pub fn open_with(input: impl AsRef<Path>, options: &ExamineOptions) -> Result<Self> {
         let checkpoint = Checkpoint::open(input.as_ref(), None)?;
-        let model = Model::recognise(&checkpoint, options.unscaled)?;
+        let weights: Vec<_> = if checkpoint.is_gguf() {
+            let weight = |pair: Ggml| Weight {
+                ggml_scales: pair.scales.clone(),
+                values: pair.into_values(),
+            };
+            Ggml::pair_up(&checkpoint).into_iter().flatten().map(weight).collect()
+        } else {
+            let (_, values) = options.interpret(&checkpoint)?;
+            values
+                .into_iter()
+                .flatten()
+                .map(|values| Weight { values, ggml_scales: None })
+                .collect()
+        };
         let mut by_name = IndexMap::new();
-        for values in model.parts().filter_map(|part| part.values()) {
-            if let Some(Weight(twin)) = by_name.insert(values.info().name().into(), Weight(values))
-            {
-                return Err(twin.stored().error("another tensor stands for the same weight"));
+        for weight in weights {
+            if let Some(twin) = by_name.insert(weight.info().name().into(), weight) {
+                return Err(twin
+                    .values
+                    .stored()
+                    .error("another tensor stands for the same weight"));
             }
         }
         Ok(Self { path: input.as_ref().into(), by_name })
@@ -84,12 +116,13 @@ impl Weight {
     /// The name and shape of its values, and the type of their codes. A bool is a byte, and a
     /// complex number is a last dimension of two.
     pub fn info(&self) -> &TensorInfo {
-        self.0.info()
+        self.values.info()
     }
 
-    /// Its block format, if it is quantized.
+    /// Its block format, if it is quantized. A GGUF file's tensors have a
+    /// [`ggml_type`](TensorInfo::ggml_type) instead.
     pub fn scheme(&self) -> Option<Scheme> {
-        match &self.0 {
+        match &self.values {
             Values::Scaled(scaled) => Some(scaled.whole_scheme()),
             _ => None,
         }
@@ -98,7 +131,7 @@ impl Weight {
     /// Whether the rows of [`read_quantized`](Self::read_quantized) are the columns of each matrix
     /// that [`info`](Self::info) describes, as in the experts of gpt-oss.
     pub fn is_stored_transposed(&self) -> bool {
-        matches!(&self.0, Values::Scaled(scaled) if scaled.packing.transposed)
+        matches!(&self.values, Values::Scaled(scaled) if scaled.packing.transposed)
     }
 
     /// Its values in row-major order, decoded if it is quantized, and converted by the default
@@ -111,12 +144,12 @@ impl Weight {
         let count = usize::try_from(self.info().count()).map_err(|_| Error::out_of_memory())?;
         let mut values = allocation::try_zeroed_vec(count).map_err(|()| Error::out_of_memory())?;
         let row_length = self.info().matrix()[1];
-        let windows = self.0.windows();
+        let windows = self.values.windows();
         let mut input = Input::default();
         let mut piece = Vec::new();
         for window in (0..if count == 0 { 0 } else { windows.len() }).map(|i| windows.get(i)) {
             piece.resize(window.count(), T::default());
-            self.0.read(&window, Cast::new(), &mut input, &mut piece)?;
+            self.values.read(&window, Cast::new(), &mut input, &mut piece)?;
             for (row, piece) in window.rows.clone().zip(piece.chunks(window.width())) {
                 let start = (row * row_length + window.columns.start) as usize;
                 values[start..][..piece.len()].copy_from_slice(piece);
@@ -132,19 +165,48 @@ impl Weight {
     /// As for [`read_values`](Self::read_values); or if it is not quantized; or if its rows are no
     /// whole bytes, or its tiles start again at each matrix of a stack and do not fill it.
     pub fn read_quantized(&self) -> Result<Quantized> {
-        let Values::Scaled(scaled) = &self.0 else {
-            return Err(self.0.stored().error("it is not quantized").fix("Read its values."));
+        let Values::Scaled(scaled) = &self.values else {
+            let tensor = self.values.stored();
+            return Err(match tensor.blocks {
+                Some(_) => tensor.error("it is in ggml's blocks").fix("Use `read_ggml_blocks`."),
+                None => tensor.error("it is not quantized").fix("Read its values."),
+            });
         };
         let quantized = scaled.read_whole()?;
         self.check_unchanged().map(|()| quantized)
     }
 
+    /// Its blocks in a GGUF file, without decoding. They can be of any of ggml's block types.
+    ///
+    /// # Errors
+    ///
+    /// If it is not in ggml's blocks, its file cannot be read or has changed, or there is too little
+    /// memory.
+    pub fn read_ggml_blocks(&self) -> Result<GgmlBlocks> {
+        let tensor = self.values.stored();
+        let Some(block_type) = tensor.blocks else {
+            return Err(tensor.error("it is not in ggml's blocks").fix("Read its values."));
+        };
+        let bytes = read_stored(tensor)?;
+        let scales = self.ggml_scales.as_ref().map(read_stored).transpose()?.unwrap_or_default();
+        self.check_unchanged().map(|()| GgmlBlocks { block_type, bytes, scales })
+    }
+
     fn check_unchanged(&self) -> Result<()> {
-        if let Values::Scaled(scaled) = &self.0 {
+        self.ggml_scales.iter().try_for_each(|scales| scales.file.check_unchanged())?;
+        if let Values::Scaled(scaled) = &self.values {
             scaled.scale_tensors().try_for_each(|tensor| tensor.file.check_unchanged())?;
         }
-        self.0.stored().file.check_unchanged()
+        self.values.stored().file.check_unchanged()
     }
+}
+
+fn read_stored<T: Pod>(tensor: &Tensor) -> Result<Vec<T>> {
+    let bytes = usize::try_from(tensor.bytes()).map_err(|_| Error::out_of_memory())?;
+    let mut items =
+        allocation::try_zeroed_vec(bytes / size_of::<T>()).map_err(|()| Error::out_of_memory())?;
+    tensor.file.open()?.read_into(tensor.offset, bytemuck::cast_slice_mut(&mut items))?;
+    Ok(items)
 }
 
 impl fmt::Debug for Weight {

@@ -15,7 +15,7 @@ const MOST_BARS: i32 = 32;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A .safetensors file, a model's folder, its index file, or a .npy file
+    /// A .safetensors or .gguf file, a model's folder, its index file, or a .npy file
     path: PathBuf,
     /// Read the values: draw their magnitudes, and show what each format's range would lose
     #[arg(long)]
@@ -71,7 +71,7 @@ fn print_tensors(printer: &mut Printer, inspection: &Inspection) {
             [largest, scheme.map(|scheme| scheme.to_string())].map(Option::unwrap_or_default);
         [
             info.name().into(),
-            info.dtype().name().into(),
+            info.type_name().into(),
             format!("{:?}", info.shape()),
             size(info.bytes()),
             largest,
@@ -88,7 +88,7 @@ fn print_tensors(printer: &mut Printer, inspection: &Inspection) {
 
     let mut by_type: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
     for InspectedTensor { info, .. } in &inspection.tensors {
-        let (tensors, bytes) = by_type.entry(info.dtype().name()).or_default();
+        let (tensors, bytes) = by_type.entry(info.type_name()).or_default();
         (*tensors, *bytes) = (*tensors + 1, *bytes + info.bytes());
     }
     printer.line("");

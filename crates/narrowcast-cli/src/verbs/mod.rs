@@ -4,6 +4,7 @@ mod cast;
 mod compare;
 mod completions;
 mod dequantize;
+mod engine;
 mod info;
 mod inspect;
 mod quantize;

@@ -9,6 +9,7 @@ mod explore;
 mod extremes;
 mod faults;
 mod folders;
+mod gguf;
 mod large;
 mod layouts;
 mod limits;

@@ -90,6 +90,9 @@ impl Plan {
         };
         let keep = Patterns::keep(&options.keep)?;
         let mut checkpoint = Checkpoint::open(input.as_ref(), options.from)?;
+        checkpoint.refuse_gguf(
+            "Use `narrowcast quantize` with `to` f16, bf16 or f32. For another type, first `narrowcast dequantize` it to a .safetensors file.",
+        )?;
 
         let (entries, mut notes) = if let Container::Npy { fortran_order } = checkpoint.container {
             if !options.keep.is_empty() {

@@ -1,0 +1,64 @@
+//! GGUF files and both formats of the imatrix. The input is read as it is, and then with data after
+//! it, because a fuzzer would rarely make a file as long as its header says.
+
+#![no_main]
+
+use std::fs;
+use std::path::Path;
+
+use libfuzzer_sys::fuzz_target;
+use narrowcast_checkpoint::*;
+use narrowcast_fuzz::{MAX_DATA, control, execute};
+
+fuzz_target!(|bytes: &[u8]| {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = scratch.path();
+    let input = folder.join("input.gguf");
+    fs::write(&input, bytes).unwrap();
+    let _ = inspect(&input);
+
+    fs::write(&input, [bytes, &[0x38; MAX_DATA]].concat()).unwrap();
+    let mixes: Vec<_> = GgufMix::all().collect();
+    let options = GgufQuantizeOptions::new(mixes[bytes.len() % mixes.len()]);
+    if inspect(&input).is_ok() {
+        check_model(&input, folder, &options);
+    }
+
+    if !bytes.starts_with(b"GGUF") {
+        fs::write(&input, bytes).unwrap();
+    }
+    let [model, output] = ["model.gguf", "calibrated.gguf"].map(|name| folder.join(name));
+    fs::write(&model, two_experts()).unwrap();
+    let options = options.calibration(Some(input));
+    execute(Plan::quantize_gguf(&model, Output::new(&output), &options), &output);
+});
+
+fn check_model(input: &Path, folder: &Path, options: &GgufQuantizeOptions) {
+    let is_decoded = inspect_values(input, &control()).is_ok();
+    let quantize =
+        |from: &Path, to: &Path| execute(Plan::quantize_gguf(from, Output::new(to), options), to);
+    let [once, twice] = ["once.gguf", "twice.gguf"].map(|name| folder.join(name));
+    if quantize(input, &once) {
+        assert!(quantize(&once, &twice));
+        assert!(fs::read(&once).unwrap() == fs::read(&twice).unwrap(), "all is carried over");
+        assert_eq!(compare(input, &once, &control()).is_ok(), is_decoded);
+    }
+    for output in ["decoded.gguf", "decoded.safetensors"].map(|name| folder.join(name)) {
+        let plan = Plan::dequantize(input, Output::new(&output), &DequantizeOptions::new());
+        if execute(plan, &output) && output.ends_with("decoded.safetensors") {
+            safetensors::SafeTensors::deserialize(&fs::read(output).unwrap()).unwrap();
+        }
+    }
+}
+
+/// A file with the float32 tensor `x.weight` of shape [2, 2, 32].
+fn two_experts() -> Vec<u8> {
+    let numbers = |numbers: &[u64]| bytemuck::cast_slice(numbers).to_vec();
+    let [magic, name, rank, float32] =
+        [&b"GGUF\x03\0\0\0"[..], b"x.weight", b"\x03\0\0\0", &[0; 4]];
+    let mut file =
+        [magic, &numbers(&[1, 0, 8]), name, rank, &numbers(&[32, 2, 2]), float32, &[0; 8]].concat();
+    file.resize(file.len().next_multiple_of(32), 0);
+    file.extend((0..128_i16).flat_map(|index| f32::from(index - 50).to_le_bytes()));
+    file
+}
