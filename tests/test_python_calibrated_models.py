@@ -12,30 +12,46 @@ from tiny_models import Family
 
 import narrowcast as nc
 
-# The most that nvfp4's KL divergence may be, as a share of what it is without a calibration.
-MOST_SHARE = {"distilbert": 1.0, "smollm": 0.8}
 
-
-def test_nvfp4_predicts_better_on_other_text(real_model, tmp_path):
+@pytest.fixture(scope="module")
+def divergence(real_model, tmp_path_factory):
+    """Quantizes a published model, and gives the KL divergence of its predictions."""
     source, model_class = real_model.folder, real_model.model_class
+    folder = tmp_path_factory.mktemp(real_model.name)
     tokenizer = tf.AutoTokenizer.from_pretrained(source)
     # The openings of 16 pages of Python's reference, which is nothing like the text to predict.
     pages = [page for _, page in sorted(topics.items()) if len(page) > 2000][:16]
     batch = tokenizer(pages, truncation=True, max_length=128, return_tensors="pt")
-    calibration = tmp_path / "calibration.safetensors"
+    calibration = folder / "calibration.safetensors"
     nc.calibrate(load(model_class, source, dtype=torch.float32), [batch], calibration)
     original = predict(load(model_class, source), tokenizer)
 
-    def divergence(**options):
-        output = tmp_path / "quantized"
-        nc.checkpoint.quantize(source, output, to="nvfp4", quiet=True, **options)
+    def measure(scheme, is_calibrated, activations=False):
+        output = folder / "quantized"
+        options = {"calibration": calibration if is_calibrated else None, "quiet": True}
+        nc.checkpoint.quantize(source, output, to=scheme, activations=activations, **options)
         result = kl_divergence(original, predict(load(model_class, output), tokenizer))
         shutil.rmtree(output)
+        print(f"\n{scheme}, {is_calibrated=}, {activations=}: KL {result:.4f}")
         return result
 
-    plain, calibrated = divergence(), divergence(calibration=calibration)
-    print(f"\nnvfp4: KL {plain:.4f}, calibrated {calibrated:.4f} ({calibrated / plain - 1:+.0%})")
-    assert calibrated < MOST_SHARE[real_model.name] * plain
+    return measure
+
+
+def test_nvfp4_diverges_a_fifth_less_on_other_text(divergence):
+    assert divergence("nvfp4", True) < 0.8 * divergence("nvfp4", False)
+
+
+@pytest.mark.smollm
+@pytest.mark.parametrize("real_model", ["smollm"], indirect=True)
+class TestOnSmolLM2:
+    @pytest.mark.parametrize("scheme", ["int4", "mxfp4"])
+    def test_other_schemes_diverge_less(self, divergence, scheme):
+        assert divergence(scheme, True) < divergence(scheme, False)
+
+    @pytest.mark.parametrize(("scheme", "most"), [("nvfp4", 0.5), ("mxfp4", 2)])
+    def test_it_survives_quantized_activations(self, divergence, scheme, most):
+        assert divergence(scheme, True, activations=True) < most
 
 
 def tokens(seed):

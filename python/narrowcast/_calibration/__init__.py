@@ -30,8 +30,9 @@ def calibrate(model: Any, batches: Iterable[Any], path: str | os.PathLike[str]) 
     if torch is None or not isinstance(model, torch.nn.Module):
         raise TypeError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
     # The likeliest mistakes should not wait for the end of a long run.
-    if os.path.isdir(os.fspath(path)):
-        raise IsADirectoryError(errno.EISDIR, "give the path of a file", os.fspath(path))
+    path = os.fsdecode(path)
+    if os.path.isdir(path):
+        raise IsADirectoryError(errno.EISDIR, "give the path of a file", path)
 
     from .inputs import Inputs
     from .layers import find_layers

@@ -60,7 +60,7 @@ def find_layers(model: torch.nn.Module) -> list[Layer]:
 
 
 def _rows(x: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
-    """A row for each token. Padding is left out where `x` has the batch's shape, or is it flat."""
+    """A row for each token. Padding is left out if `x` has the batch's shape, flat or not."""
     if x.is_nested:
         return torch.cat([_rows(sequence, None) for sequence in x.unbind()])
     leading = x.shape[:-1]

@@ -21,11 +21,11 @@ class Padding:
     def start(self, batch: Mapping[str, Any]) -> None:
         self._mask = _token_mask(batch.get("attention_mask"))
         self._decoder_mask = _token_mask(batch.get("decoder_attention_mask"))
-        self._encoded = None
+        self._encoded: object = None
         self._is_decoding = False
 
-    def enter_decoder(self, _: object, __: object, keywords: Mapping[str, Any]) -> None:
-        self._encoded = keywords.get("encoder_hidden_states")
+    def enter_decoder(self, encoded: object) -> None:
+        self._encoded = encoded
         self._is_decoding = True
 
     def mask_for(self, x: object) -> torch.Tensor | None:
@@ -41,7 +41,7 @@ def _token_mask(mask: object) -> torch.Tensor | None:
 
 
 def record(model: Any, layers: list[Layer], batches: Iterable[Any]) -> None:
-    """Adds the inputs that `batches` lead to to the layers' totals."""
+    """Runs the batches, and adds each layer's inputs to its totals."""
     padding = Padding()
     with contextlib.ExitStack() as undo:
         undo.callback(_restore_modes, [(module, module.training) for module in model.modules()])
@@ -53,9 +53,9 @@ def record(model: Any, layers: list[Layer], batches: Iterable[Any]) -> None:
         for layer in layers:
             hook = functools.partial(_observe, layer, padding)
             undo.enter_context(layer.module.register_forward_pre_hook(hook, with_kwargs=True))
-        if getattr(getattr(model, "config", None), "is_encoder_decoder", False):
-            register = model.get_decoder().register_forward_pre_hook
-            undo.enter_context(register(padding.enter_decoder, with_kwargs=True))
+        if (decoder := _decoder_after_encoder(model)) is not None:
+            hook = functools.partial(_enter_decoder, padding)
+            undo.enter_context(decoder.register_forward_pre_hook(hook, with_kwargs=True))
 
         device = _input_device(model)
         count = 0
@@ -84,6 +84,18 @@ def _observe(
     if keywords:
         arguments = inspect.signature(module.forward).bind(*arguments, **keywords).args
     layer.observe(arguments, padding.mask_for(arguments[0]))
+
+
+def _decoder_after_encoder(model: Any) -> Any:
+    if not getattr(getattr(model, "config", None), "is_encoder_decoder", False):
+        return None
+    # transformers gives the model itself if it finds none.
+    decoder = model.get_decoder() if hasattr(model, "get_decoder") else None
+    return None if decoder is model else decoder
+
+
+def _enter_decoder(padding: Padding, _: object, __: object, keywords: dict[str, Any]) -> None:
+    padding.enter_decoder(keywords.get("encoder_hidden_states"))
 
 
 def _input_device(model: torch.nn.Module) -> torch.device | None:
