@@ -38,6 +38,13 @@ def command():
     return Command()
 
 
+@pytest.fixture
+def decode(command, tmp_path):
+    from reading import Decoder
+
+    return Decoder(command, tmp_path)
+
+
 @pytest.fixture(
     scope="session", params=["distilbert", pytest.param("smollm", marks=pytest.mark.smollm)]
 )

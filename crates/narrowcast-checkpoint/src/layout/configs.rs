@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::compressed_tensors::is_own;
 use super::neighbours::could_hold_codes;
-use super::{Layout, declared_layout};
+use super::{Layout, Mlx, comfyui, declared_layout, mlx};
 use crate::container::{
     Checkpoint, Container, Folder, JsonFile, MISTRAL_FILE, MISTRAL_STEM, Member, Standing, Tensor,
 };
@@ -27,7 +27,7 @@ const OTHER_KEYS: [&str; 5] =
 const OTHER_FILES: [&str; 3] =
     ["quantization_config.json", "quant_config.json", "quantize_config.json"];
 
-/// Each layout that is read is declared by one of these.
+/// Most layouts are declared by one of these.
 const METHOD_KEYS: [&str; 3] = ["quant_method", "quant_algo", "qformat_weight"];
 
 /// What configs without a method say about weights.
@@ -103,6 +103,9 @@ pub(super) fn find(
         search.other_keys(folder.read_json(MISTRAL_FILE)?.as_ref())?;
     }
     if let Some(config) = &folder.config {
+        if shown.is_some_and(|layout| layout.name() == Mlx.name()) {
+            search.members(config, mlx_members(config))?;
+        }
         let mut members = standard_members(config);
         members.retain(|member| has_codes || member.depth == 0);
         search.members(config, members)?;
@@ -137,8 +140,8 @@ impl Search<'_> {
         {
             return Ok(());
         }
-        // narrowcast's own describes every tensor, so any other is a leftover.
-        if !is_own(&self.first) {
+        // narrowcast's own and MLX's describe every tensor, so any other is a leftover.
+        if !is_own(&self.first) && !Mlx.is_declared(&self.first) {
             declared_layout(self.checkpoint, &config)?;
         }
         if self.first.is_null() {
@@ -188,6 +191,12 @@ fn standard_members(config: &JsonFile) -> Vec<Member> {
     config.search(&[CONFIG_KEY, OLD_CONFIG_KEY], |_| true, accept)
 }
 
+/// MLX's loaders follow these before any other.
+fn mlx_members(config: &JsonFile) -> Vec<Member> {
+    let accept = |_, text: &str| has_key(text, &["bits"]) && has_key(text, &["group_size"]);
+    config.search(&[mlx::CONFIG_KEY, CONFIG_KEY], |_| true, accept)
+}
+
 fn other_members(file: &JsonFile) -> Vec<Member> {
     file.search(&OTHER_KEYS, |_| false, |_, text| is_about_weights(text))
 }
@@ -203,11 +212,13 @@ pub(crate) fn remove_quantization_config(checkpoint: &mut Checkpoint) {
     remove_stale_config(checkpoint);
     for metadata in checkpoint.shards.iter_mut().filter_map(|shard| shard.metadata.as_mut()) {
         metadata.shift_remove(CONFIG_KEY);
+        metadata.shift_remove(comfyui::METADATA_KEY);
     }
     let Container::Folder(folder) = &mut checkpoint.container else { return };
     folder.dropped = other_files(folder).map(|(name, _)| name).chain([MODELOPT_FILE]).collect();
     if let Some(config) = &mut folder.config {
         config.remove(&standard_members(config));
+        config.remove(&mlx_members(config));
     }
     // Any other file of this name is copied as it is.
     if let Ok(Some(mut params)) = folder.read_json(MISTRAL_FILE) {

@@ -7,7 +7,7 @@ use super::keys::Keys;
 use super::{Evidence, Layout};
 use crate::container::Tensor;
 use crate::error::Result;
-use crate::values::{Packing, Scaled};
+use crate::values::{Parts, Plane, Scaled};
 
 pub(super) struct GptOss;
 
@@ -20,24 +20,30 @@ impl Layout for GptOss {
         config["quant_method"] == "mxfp4"
     }
 
-    fn is_shown_by(&self, tensor: &Tensor) -> bool {
-        tensor.name().ends_with("_blocks") && tensor.dtype.element() == Some(Element::U8)
+    fn is_shown(&self, evidence: &Evidence<'_>) -> bool {
+        evidence.any(|tensor| {
+            tensor.name().ends_with("_blocks") && tensor.dtype.element() == Some(Element::U8)
+        })
     }
 
     fn keys(&self) -> Keys {
         &[]
     }
 
-    fn weight(&self, tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Scaled>> {
-        let Some(scales) = evidence.sibling(tensor, "_blocks", "_scales") else { return Ok(None) };
-        let ([stack @ .., blocks, 16], Some(Element::U8)) =
-            (tensor.shape(), tensor.dtype.element())
-        else {
-            return Err(tensor.error("MXFP4 blocks must be U8, with 16 as the last dimension"));
-        };
-        let shape = [stack, &[blocks.saturating_mul(32)]].concat();
-        let packing = Packing { transposed: true, ..Packing::new(Element::F4E2M1FN, shape) };
-        let name = &tensor.name()[..tensor.name().len() - "_blocks".len()];
-        Scaled::new(name, tensor, packing, scales, &[Scheme::MXFP4.block()], None).map(Some)
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+        evidence.assemble(parts)
     }
+}
+
+fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
+    let Some(scales) = evidence.sibling(tensor, "_blocks", "_scales") else { return Ok(None) };
+    let ([stack @ .., blocks, 16], Some(Element::U8)) = (tensor.shape(), tensor.dtype.element())
+    else {
+        return Err(tensor.error("MXFP4 blocks must be U8, with 16 as the last dimension"));
+    };
+    let shape = [stack, &[blocks.saturating_mul(32)]].concat();
+    let codes = Plane::new(tensor, Element::F4E2M1FN).shaped(shape);
+    let name = &tensor.name()[..tensor.name().len() - "_blocks".len()];
+    let parts = Parts::new(name, codes, Plane::of(scales)?, &[Scheme::MXFP4.block()]);
+    Ok(Some(Parts { transposed: true, ..parts }))
 }

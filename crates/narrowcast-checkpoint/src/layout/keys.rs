@@ -14,7 +14,14 @@ pub(super) enum Key {
     Same,
     /// An object of such objects, under any names.
     Each(Keys),
+    /// Such an object, or a boolean that says whether a layer is quantized.
+    Layer(Keys),
+    /// For [`OTHERS`]: the keys that may have any value.
+    AnyOf(&'static [&'static str]),
 }
+
+/// Stands for any key that is not listed before it.
+pub(super) const OTHERS: &str = "*";
 
 pub(super) type Keys = &'static [(&'static str, Key)];
 
@@ -88,10 +95,10 @@ pub(super) fn find_unexplained(object: &Value, keys: Keys) -> Option<String> {
     let mut members = object.as_object()?.iter().filter(|(_, value)| !value.is_null());
     members.find_map(|(key, value)| {
         let within = |rest: String| format!("{key}.{rest}");
-        match (keys.iter().find(|(known, _)| known == key), value) {
-            (Some((_, Key::Any)), _) => None,
+        match (keys.iter().find(|(known, _)| known == key || *known == OTHERS), value) {
+            (Some((_, Key::Any)), _) | (Some((_, Key::Layer(_))), Value::Bool(_)) => None,
             (Some((_, Key::OneOf(choices))), _) if is_one_of(value, choices) => None,
-            (Some((_, Key::Object(keys))), Value::Object(_)) => {
+            (Some((_, Key::Object(keys) | Key::Layer(keys))), Value::Object(_)) => {
                 find_unexplained(value, keys).map(within)
             }
             (Some((_, Key::Same)), Value::Object(_)) => find_unexplained(value, keys).map(within),
@@ -99,7 +106,8 @@ pub(super) fn find_unexplained(object: &Value, keys: Keys) -> Option<String> {
                 .iter()
                 .find_map(|(name, each)| Some(format!("{name}.{}", find_unexplained(each, keys)?)))
                 .map(within),
-            (None, _) if is_harmless(key, value) => None,
+            (Some((_, Key::AnyOf(keys))), _) if keys.contains(&key.as_str()) => None,
+            (None | Some((_, Key::Layer(_) | Key::AnyOf(_))), _) if is_harmless(key, value) => None,
             _ => Some(format!("{key} = {value}")),
         }
     })

@@ -8,7 +8,7 @@ use super::keys::{Key, Keys};
 use super::{Evidence, Layout};
 use crate::container::Tensor;
 use crate::error::Result;
-use crate::values::{Packing, Scaled};
+use crate::values::{Parts, Plane, Scaled};
 
 pub(super) struct Mistral;
 
@@ -21,8 +21,8 @@ impl Layout for Mistral {
         config.get("qformat_weight").is_some()
     }
 
-    fn is_shown_by(&self, tensor: &Tensor) -> bool {
-        tensor.module_and_last().1 == "qscale_weight"
+    fn is_shown(&self, evidence: &Evidence<'_>) -> bool {
+        evidence.any(|tensor| tensor.module_and_last().1 == "qscale_weight")
     }
 
     fn keys(&self) -> Keys {
@@ -36,17 +36,20 @@ impl Layout for Mistral {
         ]
     }
 
-    fn weight(&self, tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Scaled>> {
-        let scales = evidence.sibling(tensor, "weight", "qscale_weight");
-        let (Some(scales), Some(Element::F8E4M3FN)) = (scales, tensor.dtype.element()) else {
-            return Ok(None);
-        };
-        let config = &evidence.config;
-        let block = match scales.count() {
-            1 => Some(Block::Tensor),
-            _ => tile(&json!([config["block_size_out"], config["block_size_in"]])),
-        };
-        let packing = Packing::new(Element::F8E4M3FN, tensor.shape());
-        Scaled::new(tensor.name(), tensor, packing, scales, block.as_slice(), None).map(Some)
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+        evidence.assemble(parts)
     }
+}
+
+fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
+    let scales = evidence.sibling(tensor, "weight", "qscale_weight");
+    let (Some(scales), Some(Element::F8E4M3FN)) = (scales, tensor.dtype.element()) else {
+        return Ok(None);
+    };
+    let config = &evidence.config;
+    let block = match scales.count() {
+        1 => Some(Block::Tensor),
+        _ => tile(&json!([config["block_size_out"], config["block_size_in"]])),
+    };
+    Ok(Some(Parts::new(tensor.name(), Plane::of(tensor)?, Plane::of(scales)?, block.as_slice())))
 }

@@ -3,16 +3,21 @@
 //! A layout is one file that implements [`Layout`], listed in [`LAYOUTS`]. What it does not
 //! account for stops the job: a key of the config, or a tensor that could scale another.
 
+mod awq;
+mod bitsandbytes;
 mod block_fp8;
 mod comfyui;
 mod compressed_tensors;
 mod configs;
 mod evidence;
+mod fbgemm;
 mod gpt_oss;
+mod gptq;
 mod keys;
 mod mistral;
 mod mlx;
 mod modelopt;
+mod mxfp8;
 mod neighbours;
 mod scale_shapes;
 mod store;
@@ -44,34 +49,54 @@ trait Layout: Sync {
     /// Whether a quantization config names this layout.
     fn is_declared(&self, config: &Value) -> bool;
 
-    /// Whether `tensor` gives this layout away where there is no config.
-    fn is_shown_by(&self, tensor: &Tensor) -> bool;
+    /// Whether the tensors give this layout away, whatever any config says.
+    fn is_shown(&self, _evidence: &Evidence<'_>) -> bool {
+        false
+    }
 
     /// The keys that its config may have, besides those that are harmless in any layout.
     fn keys(&self) -> Keys;
 
-    /// The name of what a config asks for beyond what [`weight`](Self::weight) handles.
+    /// The name of what a config asks for beyond what [`weights`](Self::weights) handles.
     fn unread_feature(&self, _config: &Value) -> Option<String> {
         None
     }
 
-    /// The weight whose elements `tensor` holds, if it holds any.
-    fn weight(&self, tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Scaled>>;
+    /// Every quantized weight.
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>>;
+
+    /// Whether a tensor is the layout's own, though no weight needs it.
+    fn is_auxiliary(&self, _tensor: &Tensor, _evidence: &Evidence<'_>) -> bool {
+        false
+    }
+
+    /// Whether its loader takes narrow floats without scales at face value.
+    fn has_unscaled_floats(&self) -> bool {
+        false
+    }
 }
 
 /// Where two share a sign, the more particular comes first.
-const LAYOUTS: [&dyn Layout; 5] = [
+const LAYOUTS: [&dyn Layout; 12] = [
+    &ComfyUi,
+    &gptq::Gptq,
+    &awq::Awq,
+    &bitsandbytes::BitsAndBytes,
+    &Mlx,
     &modelopt::ModelOpt,
     &mistral::Mistral,
     &block_fp8::BlockFp8,
+    &mxfp8::MxFp8,
+    &fbgemm::Fbgemm,
     &gpt_oss::GptOss,
-    &compressed_tensors::CompressedTensors,
+    &CompressedTensors,
 ];
 
 /// Last parts of the names of tensors that serve quantized activations and caches, or describe a
 /// packed weight. Nothing needs them once the weights are plain.
-const AUXILIARY: [&str; 15] = [
+const AUXILIARY: [&str; 16] = [
     "input_scale",
+    "input_scale_ub",
     "qscale_act",
     "input_global_scale",
     "input_zero_point",
@@ -135,9 +160,12 @@ impl<'a> Model<'a> {
     }
 
     fn explain(checkpoint: &'a Checkpoint, unscaled: bool) -> Result<Self> {
-        let shown =
-            LAYOUTS.into_iter().find(|layout| checkpoint.tensors().any(|t| layout.is_shown_by(t)));
-        let evidence = Evidence::new(checkpoint, configs::find(checkpoint, shown, unscaled)?);
+        let mut evidence = Evidence::new(checkpoint);
+        let shown = LAYOUTS.into_iter().find(|layout| layout.is_shown(&evidence));
+        evidence.config = configs::find(checkpoint, shown, unscaled)?;
+        if ComfyUi.is_shown(&evidence) {
+            evidence.config = comfyui::config(&evidence)?;
+        }
         unsupported::check(&evidence)?;
         let layout = match &evidence.config {
             Value::Null => shown,
@@ -149,6 +177,9 @@ impl<'a> Model<'a> {
             Some(layout) => Self::pair(layout, &evidence, is_own, unscaled)?,
             None => Self::plain(checkpoint),
         };
+        model
+            .plain_tensors()
+            .try_for_each(|tensor| unsupported::check_unpaired(tensor, &evidence))?;
         if !is_own {
             model.check_other_shards(checkpoint)?;
         }
@@ -165,17 +196,19 @@ impl<'a> Model<'a> {
         unscaled: bool,
     ) -> Result<Self> {
         let checkpoint = evidence.checkpoint;
-        let (mut weights, mut owners) = (HashMap::new(), HashMap::new());
-        for tensor in checkpoint.tensors() {
-            if let Some(weight) = layout.weight(tensor, evidence)?.map(Arc::new) {
-                owners.extend(
-                    weight.scale_tensors().map(|scale| (scale.name.clone(), weight.clone())),
-                );
-                weights.insert(tensor.name(), weight);
-            }
+        let mut weights = HashMap::new();
+        let mut owners = HashMap::new();
+        for weight in layout.weights(evidence)?.into_iter().map(Arc::new) {
+            owners.extend(weight.scale_tensors().map(|scale| (scale.name.clone(), weight.clone())));
+            weights.insert(weight.elements.name.clone(), weight);
         }
         let ignored = evidence.config["ignore"].as_array().into_iter().flatten();
         let ignored: HashSet<_> = ignored.filter_map(|module| module.as_str()).collect();
+        let is_unscaled = |tensor: &Tensor| {
+            let (module, last) = tensor.module_and_last();
+            let is_float_layer = tensor.float_element().is_some() && !last.contains("scale");
+            ignored.contains(module) || layout.has_unscaled_floats() && is_float_layer
+        };
         // A stack of experts has no module of its own: `experts.up` and `experts.up_input_scale`.
         let stack_served_by = |tensor: &Tensor| {
             let stack = stack_of_input_scale(tensor.name()).filter(|_| !is_own)?;
@@ -187,14 +220,17 @@ impl<'a> Model<'a> {
                 Ok(Part::Weight(weight.clone()))
             } else if let Some(weight) = stack_served_by(tensor) {
                 Ok(Part::Auxiliary(tensor, Some(weight.clone())))
-            } else if owners.contains_key(tensor.name()) || is_auxiliary(tensor, is_own || unscaled)
+            } else if owners.contains_key(tensor.name())
+                || is_auxiliary(tensor, is_own || unscaled)
+                || layout.is_auxiliary(tensor, evidence)
             {
                 let owner = owners
                     .get(tensor.name())
                     .or_else(|| owners.get(&*format!("{module}.weight_scale")))
                     .or_else(|| weights.get(&*format!("{module}.weight")));
                 Ok(Part::Auxiliary(tensor, owner.cloned()))
-            } else if is_incomplete(tensor) && !ignored.contains(module) {
+            } else if is_incomplete(tensor) && !is_unscaled(tensor) {
+                unsupported::check_unpaired(tensor, evidence)?;
                 Err(tensor
                     .error(format_args!(
                         "it belongs to a quantized weight, but {} finds no partner for it",
@@ -250,18 +286,20 @@ impl<'a> Model<'a> {
             .fix("Name the model's folder instead."))
     }
 
+    fn plain_tensors(&self) -> impl Iterator<Item = &'a Tensor> {
+        self.parts()
+            .filter_map(|part| if let Part::Plain(tensor) = part { Some(*tensor) } else { None })
+    }
+
     fn check_neighbours(&self) -> Result<()> {
-        let plain = || {
-            self.parts().filter_map(|part| {
-                if let Part::Plain(tensor) = part { Some(*tensor) } else { None }
-            })
-        };
-        let others = || plain().map(|tensor| &tensor.info);
+        let others = || self.plain_tensors().map(|tensor| &tensor.info);
         let found = find_stray_scale(self.codes(), others())
             .or_else(|| scale_shapes::find_stray_scale(self.codes(), others()));
         let Some((stray, codes)) = found else { return Ok(()) };
-        let stray =
-            plain().find(|tensor| tensor.name() == stray.name()).expect("it is one of these");
+        let stray = self
+            .plain_tensors()
+            .find(|tensor| tensor.name() == stray.name())
+            .expect("it is one of these");
         let cause = format!("it could scale '{}', in an unknown layout", codes.name());
         Err(stray.error(cause).fix(unsupported::ADVICE))
     }
@@ -295,10 +333,7 @@ impl<'a> Model<'a> {
 /// The layout that a config names, if that accounts for all of it.
 fn declared_layout(checkpoint: &Checkpoint, config: &Value) -> Result<&'static dyn Layout> {
     let refuse = |what: String| Err(unsupported::refusal(checkpoint, what));
-    // Some of these also have ModelOpt's keys.
-    let is_unread =
-        matches!(config["quant_method"].as_str(), Some("gptq" | "awq" | "bitsandbytes"));
-    let declared = LAYOUTS.into_iter().find(|layout| !is_unread && layout.is_declared(config));
+    let declared = LAYOUTS.into_iter().find(|layout| layout.is_declared(config));
     let Some(layout) = declared else { return refuse(unsupported::method_name(config)) };
     if let Some(feature) = layout.unread_feature(config) {
         return refuse(feature);
@@ -334,5 +369,6 @@ pub(crate) fn is_incomplete(tensor: &TensorInfo) -> bool {
             || last.ends_with("_scale_inv")
             || tensor.dtype.element() == Some(Element::U8)
                 && (last.ends_with("_blocks") || last.ends_with("_scales"));
-    is_stored_part || tensor.shape.len() > 1 && (is_narrow_float || is_narrow && last == "weight")
+    let holds_codes = is_narrow || tensor.dtype.element() == Some(Element::U32);
+    is_stored_part || tensor.shape.len() > 1 && (is_narrow_float || holds_codes && last == "weight")
 }

@@ -1,23 +1,50 @@
-//! The FP8 and NVFP4 layouts of NVIDIA's Model Optimizer.
+//! The layouts of NVIDIA's Model Optimizer: FP8, NVFP4, MXFP8 and MXFP4, alone or mixed.
 
 use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::Value;
 
-use super::block_fp8::{ELEMENT_NAMES, SCALE_NAMES};
-use super::compressed_tensors::WEIGHT_KEYS;
+use super::block_fp8::{self, ELEMENT_NAMES, SCALE_NAMES, are_exponents, tile};
+use super::fbgemm::by_columns;
 use super::keys::{Key, Keys};
 use super::{Evidence, Layout};
 use crate::container::Tensor;
 use crate::error::Result;
-use crate::values::{Packing, Scaled, TensorScaleSource};
+use crate::values::{Parts, Plane, Scaled, TensorScales};
 
 /// A mix is judged weight by weight.
-const ALGORITHMS: [&str; 5] =
-    ["FP8", "FP8_PER_CHANNEL_PER_TOKEN", "NVFP4", "W4A16_NVFP4", "MIXED_PRECISION"];
+const ALGORITHMS: [&str; 12] = [
+    "FP8",
+    "FP8_PER_CHANNEL_PER_TOKEN",
+    "FP8_PB_WO",
+    "FP8_PB_REAL",
+    "FP8_BLOCK_SCALES",
+    "MXFP8",
+    "NVFP4",
+    "W4A16_NVFP4",
+    "MXFP4",
+    "W4A16_MXFP4",
+    "W4A8_MXFP4_FP8",
+    "MIXED_PRECISION",
+];
 
 const LAYER_KEYS: Keys = &[("quant_algo", Key::Any), ("group_size", Key::Any)];
 
-const GROUP_KEYS: Keys = &[("weights", Key::Object(WEIGHT_KEYS))];
+const WEIGHT_KEYS: Keys = &[
+    ("type", Key::OneOf(&["int", "float"])),
+    ("num_bits", Key::Any),
+    ("strategy", Key::OneOf(&["tensor", "channel", "group", "tensor_group", "block"])),
+    ("group_size", Key::Any),
+    ("block_structure", Key::Any),
+    ("actorder", Key::OneOf(&["false", "weight", "static"])),
+    ("dynamic", Key::Any),
+    ("scale_dtype", Key::Any),
+    ("zp_dtype", Key::Any),
+    ("observer", Key::Any),
+    ("observer_kwargs", Key::Any),
+];
+
+const GROUP_KEYS: Keys =
+    &[("weights", Key::Object(WEIGHT_KEYS)), ("quant_algo", Key::OneOf(&ALGORITHMS))];
 
 /// `hf_quant_config.json` has these under `quantization`, and `config.json` has them at the top.
 const DETAIL_KEYS: Keys = &[
@@ -55,8 +82,8 @@ impl Layout for ModelOpt {
         [config, details(config)].iter().any(|part| part.get("quant_algo").is_some())
     }
 
-    fn is_shown_by(&self, tensor: &Tensor) -> bool {
-        tensor.name().ends_with("weight_scale_2")
+    fn is_shown(&self, evidence: &Evidence<'_>) -> bool {
+        evidence.has_name_ending("weight_scale_2")
     }
 
     fn keys(&self) -> Keys {
@@ -64,41 +91,70 @@ impl Layout for ModelOpt {
     }
 
     fn unread_feature(&self, config: &Value) -> Option<String> {
-        unread_algorithm(config).or_else(|| unread_algorithm(details(config)))
+        // A layer's name in the config can be that of a whole group of experts.
+        let layers = details(config)["quantized_layers"].as_object().into_iter().flatten();
+        let layers = layers.map(|(_, layer)| layer);
+        [config, details(config)].into_iter().chain(layers).find_map(unread_algorithm)
     }
 
-    fn weight(&self, tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Scaled>> {
-        let sibling = |name| evidence.sibling(tensor, "weight", name);
-        let refuse = |what: &str| {
-            Err(evidence.unsupported(format_args!("{what} (see '{}')", tensor.name())))
-        };
-        let layer = &details(&evidence.config)["quantized_layers"][tensor.module_and_last().0];
-        if let Some(algorithm) = unread_algorithm(layer) {
-            return refuse(&algorithm);
-        }
-        let is_exponents = |scales: &Tensor| {
-            matches!(scales.dtype.element(), Some(Element::U8 | Element::F8E8M0FNU))
-        };
-        if tensor.dtype.element() == Some(Element::F8E4M3FN)
-            && ["weight_scale", "weight_scale_inv"]
-                .into_iter()
-                .filter_map(sibling)
-                .any(is_exponents)
-        {
-            return refuse("ModelOpt's MXFP8");
-        }
-        let Some(scales) = sibling("weight_scale") else { return Ok(None) };
-        let (packing, blocks): (_, &[_]) = match (tensor.dtype.element(), scales.dtype.element()) {
-            (Some(Element::U8), Some(Element::F8E4M3FN)) => {
-                (Packing::nibbles(Element::F4E2M1FN, tensor), &[Scheme::NVFP4.block()])
-            }
-            (Some(Element::F8E4M3FN), _) => {
-                (Packing::new(Element::F8E4M3FN, tensor.shape()), &[Block::Tensor, Block::Row])
-            }
-            _ => return refuse("a ModelOpt format other than FP8 and NVFP4"),
-        };
-        let multiplier = sibling("weight_scale_2")
-            .map(|scale| -> TensorScaleSource { (scale.clone(), TensorScale::Multiplier) });
-        Scaled::new(tensor.name(), tensor, packing, scales, blocks, multiplier).map(Some)
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+        evidence.assemble(parts)
     }
+}
+
+fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
+    // A stack of experts has no module of its own: `experts.up` and `experts.up_weight_scale`.
+    let sibling = |name: &str| match tensor.name().ends_with("weight") {
+        true => evidence.sibling(tensor, "weight", name),
+        false => evidence.sibling(tensor, "", &format!("_{name}")),
+    };
+    let details = details(&evidence.config);
+    let Some(scales) = sibling("weight_scale") else {
+        // A mix leaves some layers as the model's first release had them.
+        return block_fp8::parts(tensor, evidence, tile(&details["weight_block_size"]));
+    };
+    let parts = match (tensor.dtype.element(), scales.dtype.element()) {
+        (Some(Element::U8), Some(Element::F8E4M3FN)) => fp4(tensor, scales, Scheme::NVFP4),
+        (Some(Element::U8), _) if are_exponents(scales) => fp4(tensor, scales, Scheme::MXFP4),
+        (Some(Element::F8E4M3FN), _) => fp8(tensor, scales, details)?,
+        _ => {
+            let what = format!("a ModelOpt format of {} weights", tensor.dtype.name());
+            return Err(evidence.unsupported_in(tensor, what));
+        }
+    };
+    let tensor_scales = sibling("weight_scale_2")
+        .map(|scales| TensorScales::Stored(scales.clone(), TensorScale::Multiplier));
+    Ok(Some(Parts { tensor_scales, ..parts }))
+}
+
+fn fp4(tensor: &Tensor, scales: &Tensor, scheme: Scheme) -> Parts {
+    // The experts of Llama 4 and gpt-oss are [inputs, outputs], so their blocks run down columns.
+    let transposed = tensor.shape.len() == 3 && tensor.shape.last() == scales.shape.last();
+    let plane = if transposed { Plane::down_columns } else { Plane::new };
+    let [codes, scales] = [plane(tensor, scheme.element()), plane(scales, scheme.scale())];
+    Parts { transposed, ..Parts::new(tensor.name(), codes, scales, &[scheme.block()]) }
+}
+
+fn fp8(tensor: &Tensor, scales: &Tensor, details: &Value) -> Result<Parts> {
+    let layer = &details["quantized_layers"][tensor.module_and_last().0];
+    let side = [layer, details].iter().find_map(|part| part["group_size"].as_u64()).unwrap_or(128);
+    let square = Block::Tile { rows: side as usize, columns: side as usize };
+    let plane = Plane::of(scales)?;
+    let (plane, blocks) = match (tensor.shape(), scales.shape()) {
+        _ if are_exponents(scales) => (plane, vec![Scheme::MXFP8.block()]),
+        ([_, _], &[down, 1, across, 1]) => (plane.shaped([down, across]), vec![square]),
+        (&[_, rows, columns], &[_, length @ (2..)]) if rows == length && columns == length => {
+            return Err(
+                scales.error("it could scale either the rows or the columns of its experts")
+            );
+        }
+        (&[_, _, columns], &[_, length @ (2..)]) if columns == length => {
+            return by_columns(tensor, scales);
+        }
+        ([_, _, _], &[matrices, rows]) => {
+            (plane.shaped([matrices, rows, 1]), vec![Block::Tensor, Block::Row])
+        }
+        _ => (plane, vec![Block::Tensor, Block::Row, square]),
+    };
+    Ok(Parts::new(tensor.name(), Plane::of(tensor)?, plane, &blocks))
 }

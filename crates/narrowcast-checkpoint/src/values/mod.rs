@@ -12,7 +12,9 @@ use narrowcast::{BlockSource, Cast, Converter, Element, Scalar, Scheme, TensorSc
 
 pub use accuracy::Accuracy;
 pub(crate) use ggml::Ggml;
-pub(crate) use scaled::{Packing, Scaled, TensorScaleSource};
+pub(crate) use scaled::{
+    Codebook, DAMAGED, NestedScales, Offsets, Parts, Plane, Recode, Scaled, TensorScales,
+};
 pub(crate) use view::View;
 
 use crate::container::{Tensor, TensorInfo, names};
@@ -134,9 +136,9 @@ impl Values {
     /// The rows and columns that such a window is made of.
     pub(crate) fn unit(&self) -> [u64; 2] {
         match self {
-            Self::Scaled(scaled) if scaled.packing.transposed => [256, 8],
+            Self::Scaled(scaled) => [scaled.window_rows(), 8],
             Self::View(view) => view.unit(),
-            _ => [1, 8],
+            Self::Plain(_) => [1, 8],
         }
     }
 

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytemuck::{cast_slice, cast_slice_mut};
 use narrowcast::{Cast, Converter, Element, largest_magnitude};
 
-use crate::container::{Checkpoint, Tensor};
+use crate::container::Checkpoint;
 use crate::error::{Error, Result};
 use crate::io::{Sink, Window, scratch};
 use crate::layout::{Model, Part, remove_quantization_config};
 use crate::model::{MODEL_TYPES, Reason, model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
-use crate::values::{Accuracy, Input, Scaled, Values, Worker};
+use crate::values::{Accuracy, DAMAGED, Input, Scaled, Values, Worker};
 use crate::verbs::gguf;
 use crate::verbs::patterns::Patterns;
 
@@ -126,8 +126,6 @@ struct DequantizeStep {
     has_checked_scales: AtomicBool,
 }
 
-const DAMAGED: &str = "Its scales are probably damaged; download or write it again.";
-
 impl DequantizeStep {
     /// Only an element may be NaN. This reads all the scales, so it waits for a NaN to show.
     fn check_scales(&self, input: &mut Input) -> Result<()> {
@@ -135,19 +133,7 @@ impl DequantizeStep {
         if self.has_checked_scales.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
-        // MX scales are stored as plain bytes.
-        let info = weight.scales.with_element(weight.scheme.scale());
-        let scales = Values::Plain(Tensor { info, ..weight.scales.clone() });
-        for window in (0..scales.windows().len()).map(|chunk| scales.windows().get(chunk)) {
-            let mut values = vec![0.0_f32; window.count()];
-            scales.read(&window, Cast::new(), input, &mut values)?;
-            if let Some(index) = values.iter().position(|value| !value.is_finite()) {
-                let [row, column] = window.locate(index);
-                let cause = format!("its scale at row {row}, column {column} is {}", values[index]);
-                return Err(weight.scales.error(cause).fix(DAMAGED));
-            }
-        }
-        Ok(())
+        weight.check_scales(input)
     }
 
     fn out_of_range(&self, window: &Window, values: &[f32]) -> Error {

@@ -25,7 +25,7 @@ pub struct Inspection {
     pub bytes: u64,
     /// The number of values in the model: a packed weight counts in full, and its scales do not.
     pub parameters: u64,
-    /// `plain`, `compressed-tensors`, `block-fp8`, `gpt-oss`, `mistral`, `modelopt` or `unsupported`.
+    /// `plain`, `unsupported`, or the name of a quantized layout, such as `compressed-tensors` or `mlx`.
     pub layout: &'static str,
     /// What a user should know, such as why the layout is unsupported.
     pub notes: Vec<String>,
@@ -58,6 +58,7 @@ fn scheme_in_parts<S: Serializer>(
         let is_named = |named: &&Scheme| {
             let is_group = matches!(scheme.block(), Block::Group(_));
             named.element() == scheme.element()
+                && (named.offset(), named.codebook()) == (scheme.offset(), scheme.codebook())
                 && (named.scale() == scheme.scale()
                     || named.scale() == Element::F32 && scheme.scale().bits() > 8)
                 && (named.block() == scheme.block() || named.has_adjustable_group() && is_group)

@@ -131,7 +131,7 @@ impl Weight {
     /// Whether the rows of [`read_quantized`](Self::read_quantized) are the columns of each matrix
     /// that [`info`](Self::info) describes, as in the experts of gpt-oss.
     pub fn is_stored_transposed(&self) -> bool {
-        matches!(&self.values, Values::Scaled(scaled) if scaled.packing.transposed)
+        matches!(&self.values, Values::Scaled(scaled) if scaled.is_transposed())
     }
 
     /// Its values in row-major order, decoded if it is quantized, and converted by the default
@@ -162,8 +162,8 @@ impl Weight {
     ///
     /// # Errors
     ///
-    /// As for [`read_values`](Self::read_values); or if it is not quantized; or if its rows are no
-    /// whole bytes, or its tiles start again at each matrix of a stack and do not fill it.
+    /// As for [`read_values`](Self::read_values); or if it is not quantized; or if the library has no
+    /// form for it, as for GPTQ's reordered groups or rows that are no whole bytes.
     pub fn read_quantized(&self) -> Result<Quantized> {
         let Values::Scaled(scaled) = &self.values else {
             let tensor = self.values.stored();

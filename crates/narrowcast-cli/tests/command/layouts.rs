@@ -73,12 +73,15 @@ fn what_would_decode_wrongly_is_refused_by_name() {
     let compressed = |key: &str, value: Value| {
         declared(json!({ "quant_method": "compressed-tensors", key: value }))
     };
-    let asymmetric = json!({"g": {"weights": {"symmetric": false}}});
+    let eight_bits = declared(json!({"quant_method": "bitsandbytes", "load_in_8bit": true}));
+    let asymmetric = json!({"g": {"weights": {"type": "float", "symmetric": false}}});
     for (config, extra, name) in [
-        (method("gptq"), "m.other", "GPTQ"),
-        (method("awq"), "m.other", "AWQ"),
+        (declared(json!({"quant_method": "gptq", "format": "marlin"})), "m.other", "marlin"),
+        (declared(json!({"quant_method": "gptq", "rotation": "hadamard"})), "m.other", "rotation"),
+        (declared(json!({"quant_method": "awq", "version": "gemv"})), "m.other", "gemv"),
+        (declared(json!({"bits": 4, "group_size": 32, "mode": "nf4"})), "m.other", "nf4"),
         (method("hqq"), "m.other", "hqq"),
-        (json!({ "text_config": method("bitsandbytes") }), "m.other", "bitsandbytes"),
+        (json!({ "text_config": eight_bits }), "m.other", "bitsandbytes"),
         (declared(json!({"quant_algo": "W4A8_AWQ"})), "m.other", "W4A8_AWQ"),
         (
             compressed("sparsity_config", json!({"format": "sparse-24-bitmask"})),
@@ -88,8 +91,8 @@ fn what_would_decode_wrongly_is_refused_by_name() {
         (compressed("transform_config", json!({"config_groups": {}})), "m.other", "transforms"),
         (compressed("config_groups", asymmetric), "m.other", "zero points"),
         (compressed("format", json!("marlin-24")), "m.other", "marlin-24"),
-        (json!({}), "scaled_fp8", "ComfyUI"),
-        (json!({}), "m.comfy_quant", "ComfyUI"),
+        (json!({}), "m.scale_weight", "ComfyUI"),
+        (json!({}), "m.comfy_quant", "m.comfy_quant"),
         (json!({}), "n.qweight", "GPTQ or AWQ"),
         (json!({}), "m.SCB", "bitsandbytes"),
         (json!({}), "m.scale", "unknown layout"),
@@ -234,23 +237,18 @@ fn mistrals_own_fp8() {
 #[test]
 fn a_refusal_names_the_layout() {
     let declared = |config: Value| json!({ "quantization_config": config });
-    let block_fp8 = declared(json!({"quant_method": "fp8", "scale_fmt": "ue8m0"}));
     let exponents = |name, dtype| (name, bytes(dtype, &[2, 1], 127));
-    let layers = json!({"a": {"quant_algo": "NVFP4"}, "m": {"quant_algo": "MXFP8"}});
+    let layers = json!({"a": {"quant_algo": "NVFP4"}, "m": {"quant_algo": "NVFP4_AWQ"}});
     let mix = json!({"quant_algo": "MIXED_PRECISION", "quantized_layers": layers});
     let blocks = ("mlp.mlp1_weight.blocks", bytes(Dtype::U8, &[1, 2, 1, 16], 0x22));
-    let packed = ("m.weight", bytes(Dtype::I8, &[2, 16], 0x22));
+    let packed = |dtype| ("m.weight", bytes(dtype, &[2, 16], 0x22));
+    let other = || declared(json!({"quant_method": "mxfp4"}));
     for (config, tensors, name) in [
         (json!({}), [blocks, exponents("mlp.mlp1_weight.scales", Dtype::U8)], "gpt-oss"),
-        (block_fp8.clone(), [fp8(), exponents("m.scale", Dtype::F8_E8M0)], "DeepSeek V4"),
-        (block_fp8, [fp8(), ("m.scale", bytes(Dtype::F32, &[1, 1], 0))], "DeepSeek V4"),
-        (json!({}), [packed, exponents("m.scale", Dtype::F8_E8M0)], "DeepSeek V4"),
-        (declared(mix), [fp8(), exponents("m.weight_scale_inv", Dtype::U8)], "MXFP8"),
-        (
-            declared(json!({"quant_algo": "MIXED_PRECISION"})),
-            [fp8(), exponents("m.weight_scale", Dtype::U8)],
-            "MXFP8",
-        ),
+        (other(), [packed(Dtype::I8), exponents("m.scale", Dtype::F8_E8M0)], "no partner"),
+        (other(), [packed(Dtype::U32), exponents("m.scales", Dtype::U8)], "MLX"),
+        (json!({}), [packed(Dtype::U8), exponents("m.scales", Dtype::U8)], "MLX"),
+        (declared(mix), [fp8(), scale("m.weight_scale", 1.0)], "NVFP4_AWQ"),
     ] {
         let sandbox = model(config, &tensors);
         sandbox.refuse_to_read("model", &[name]);

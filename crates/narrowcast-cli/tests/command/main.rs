@@ -17,6 +17,7 @@ mod loaders;
 mod mixes;
 mod named_files;
 mod output;
+mod packed_layouts;
 mod places;
 mod promises;
 mod quantize;

@@ -168,7 +168,7 @@ fn a_config_key_that_could_change_the_decoding() {
         (json!({"quant_method": "mxfp4", "interleave": 4}), "interleave"),
         (weights(json!({"sub_block_structure": [1, 8]})), "sub_block_structure"),
         (weights(json!({"type": "codebook"})), "codebook"),
-        (weights(json!({"actorder": "group"})), "actorder"),
+        (weights(json!({"actorder": "random"})), "actorder"),
         (weights(json!({"type": "float", "num_bits": 6})), "6 bits"),
     ] {
         model(declared(config), &nvfp4()).refuse_to_read("model", &[word]);

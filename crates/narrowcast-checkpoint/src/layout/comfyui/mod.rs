@@ -1,5 +1,8 @@
 //! ComfyUI's layout, in which each layer has its own config, as JSON in `X.comfy_quant`.
 
+mod read;
 mod store;
+
+pub(super) use read::{METADATA_KEY, config};
 
 pub(crate) struct ComfyUi;

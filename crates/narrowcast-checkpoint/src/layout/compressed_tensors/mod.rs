@@ -2,9 +2,10 @@
 
 mod config;
 mod modules;
+mod own;
 mod read;
 mod store;
 
-pub(super) use read::{WEIGHT_KEYS, is_own};
+pub(super) use own::is_own;
 
 pub(crate) struct CompressedTensors;
