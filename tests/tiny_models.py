@@ -96,9 +96,12 @@ class Family:
         self.name = name
         self.loader = next(loader for loader, families in KINDS if name in families)
 
-    def save(self, folder):
+    def save(self, folder, stacked=False, **text_fields):
+        """`stacked` keeps experts in the 3-D tensors in which transformers holds them."""
         default = tf.AutoConfig.for_model(self.name)
-        config = type(default).from_dict(shrunk(default.to_dict()))
+        fields = shrunk(default.to_dict())
+        (fields.get("text_config") or fields).update(text_fields)
+        config = type(default).from_dict(fields)
         with torch.device("meta"):
             if self.loader.from_config(config).num_parameters() > MOST_PARAMETERS:
                 raise ValueError("it stays large")
@@ -108,7 +111,7 @@ class Family:
             # A matrix that starts at zero would be right under any scale.
             if parameter.ndim > 1 and not parameter.any():
                 torch.nn.init.normal_(parameter, std=0.02)
-        model.bfloat16().save_pretrained(folder)
+        model.bfloat16().save_pretrained(folder, save_original_format=not stacked)
 
     @torch.no_grad()
     def run(self, folder, forward=True):

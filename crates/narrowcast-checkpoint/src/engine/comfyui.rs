@@ -17,9 +17,9 @@ pub(super) const RULES: Rules = Rules {
     arrange: |_, sources| Ok(sources),
     role: role_of,
     select: |_, _| {},
-    fits: |info, scheme| scheme == Scheme::FP8_TENSOR || info.shape[0].is_multiple_of(32),
-    joint_group: str::to_owned,
-    scale_group: str::to_owned,
+    fits: |_, info, scheme| scheme == Scheme::FP8_TENSOR || info.shape[0].is_multiple_of(32),
+    joint_group: |_, name| name.into(),
+    scale_group: |_, name| name.into(),
     check: |_, _| Ok(()),
     prepare: |_, _| Vec::new(),
 };

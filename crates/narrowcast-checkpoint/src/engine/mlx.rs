@@ -33,9 +33,9 @@ pub(super) const RULES: Rules = Rules {
     arrange: |_, sources| Ok(sources),
     role: role_of,
     select: |_, _| {},
-    fits: |_, _| true,
+    fits: |_, _, _| true,
     joint_group,
-    scale_group: str::to_owned,
+    scale_group: |_, name| name.into(),
     check,
     prepare: |_, _| Vec::new(),
 };

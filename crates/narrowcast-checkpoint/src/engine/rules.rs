@@ -30,11 +30,11 @@ pub(crate) struct Rules {
     /// Leaves alone whatever else it would not load quantized.
     pub select: fn(&Checkpoint, &mut Selection),
     /// Whether it takes a weight of this shape in a scheme, given that any group divides the rows.
-    pub fits: fn(&TensorInfo, Scheme) -> bool,
+    pub fits: fn(&Selection, &TensorInfo, Scheme) -> bool,
     /// Gives one name to the tensors that must all have one scheme, or none.
-    pub joint_group: fn(&str) -> String,
+    pub joint_group: fn(&Selection, &str) -> String,
     /// Gives one name to the tensors that share their one scale, in a scheme that has such.
-    pub scale_group: fn(&str) -> String,
+    pub scale_group: fn(&Selection, &str) -> String,
     /// Refuses what it would load wrongly, or not at all.
     pub check: fn(&Checkpoint, &Selection) -> Result<()>,
     /// Makes any other change to the config that it needs, and returns notes for the user.

@@ -30,7 +30,7 @@ use narrowcast::Element;
 use serde_json::Value;
 
 pub(crate) use comfyui::ComfyUi;
-pub(crate) use compressed_tensors::CompressedTensors;
+pub(crate) use compressed_tensors::{CompressedTensorsStore, OUTSIDE_THE_LAYERS};
 pub(crate) use configs::{CONFIG_KEY, remove_quantization_config, remove_stale_config};
 pub(crate) use mlx::Mlx;
 pub(crate) use store::{Encoding, Store, divisor, multiplier};

@@ -1,5 +1,6 @@
 //! Which families of models a checkpoint's config names.
 
+use super::Selection;
 use super::names::is_tower;
 use crate::container::Checkpoint;
 
@@ -23,4 +24,16 @@ impl Families {
         let is_listed = |own: &&str| families.split_whitespace().any(|family| family == *own);
         self.0.iter().map(String::as_str).find(is_listed)
     }
+}
+
+pub(crate) fn is_for_diffusers(checkpoint: &Checkpoint) -> bool {
+    checkpoint.config_value::<String>(&["_diffusers_version"]).is_some()
+        || checkpoint.has_file_named("diffusion_pytorch_model")
+}
+
+/// Whether its linear layers are stored transposed, as GPT-2's are.
+pub(crate) fn has_conv1d_layers(selection: &Selection) -> bool {
+    selection.choices.iter().any(|(name, choice)| {
+        name.ends_with("c_attn.weight") && matches!(*choice.info().shape(), [k, n] if n / 3 == k)
+    })
 }

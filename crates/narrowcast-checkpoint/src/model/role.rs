@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use super::experts::is_stack;
 use super::names::{is_in_layer, is_tower};
 use crate::container::TensorInfo;
 
@@ -63,7 +64,7 @@ pub(crate) fn role_of(info: &TensorInfo, names: &HashSet<&str>) -> Role {
         Role::Norm
     } else if parts[0] == INTERNVL_PROJECTOR || parts.iter().any(|part| is_tower(part)) {
         Role::Tower
-    } else if info.shape.len() == 3 && has_word(&|word| word.starts_with("expert")) {
+    } else if is_stack(info) {
         Role::Stack
     } else if info.shape.len() != 2 || module.is_none() || info.count() == 0 {
         Role::Other

@@ -10,6 +10,7 @@ use crate::container::TensorInfo;
 use crate::values::Values;
 
 /// Numbers that an engine takes as one tensor.
+#[derive(Clone)]
 pub(crate) struct Source {
     pub values: Values,
     /// The place in the checkpoint of the tensor that they come from, or of the first such.
@@ -131,10 +132,10 @@ impl Selection {
     }
 
     /// The places of the choices in each group. `group_of` gives the members of one the same name.
-    pub(crate) fn groups(&self, group_of: fn(&str) -> String) -> Vec<Vec<usize>> {
+    pub(crate) fn groups(&self, group_of: fn(&Self, &str) -> String) -> Vec<Vec<usize>> {
         let mut groups = IndexMap::<String, Vec<usize>>::new();
         for (place, name) in self.choices.keys().enumerate() {
-            groups.entry(group_of(name)).or_insert_with(|| Vec::with_capacity(1)).push(place);
+            groups.entry(group_of(self, name)).or_insert_with(|| Vec::with_capacity(1)).push(place);
         }
         groups.into_values().collect()
     }

@@ -3,6 +3,7 @@
 mod accuracy;
 mod ggml;
 mod scaled;
+mod slice;
 mod view;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub(crate) use ggml::Ggml;
 pub(crate) use scaled::{
     Codebook, DAMAGED, NestedScales, Offsets, Parts, Plane, Recode, Scaled, TensorScales,
 };
+pub(crate) use slice::{Cut, slice};
 pub(crate) use view::View;
 
 use crate::container::{Tensor, TensorInfo, names};

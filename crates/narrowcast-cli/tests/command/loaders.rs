@@ -60,7 +60,7 @@ fn mx_and_nvfp4_models_become_bfloat16() {
         json!({"model_type": "llava", "dtype": "bfloat16", "text_config": {"dtype": "float16"}}),
         json!({"model_type": "llama"}),
     ] {
-        let sandbox = model(config.clone(), &[("l.0.q.weight", matrix(2, 32, 1.0))]);
+        let sandbox = model(config.clone(), &[("l.0.q.weight", matrix(32, 128, 1.0))]);
         for scheme in SCHEMES {
             let notes = sandbox.run(&format!("quantize model out --to {scheme} --force")).1;
             let mut written: Value =

@@ -163,7 +163,9 @@ fn the_plan_explains_each_decision() {
     assert_eq!(config["config_groups"]["group_0"]["weights"]["group_size"], 64);
     let left = ["attn.q_proj", "attn.v_proj", "mlp.gate", "mlp.odd"]
         .map(|module| format!("model.layers.0.{module}"));
-    assert_eq!(config["ignore"], json!(["lm_head", left[0], left[1], left[2], left[3]]));
+    let ignored = config["ignore"].as_array().unwrap().iter().map(|entry| entry.as_str().unwrap());
+    let names: Vec<_> = ignored.filter(|entry| !entry.starts_with("re:")).collect();
+    assert_eq!(names, ["lm_head", &left[0], &left[1], &left[2], &left[3]]);
 }
 
 #[test]

@@ -8,24 +8,32 @@ use std::collections::HashSet;
 
 use narrowcast::Element;
 
-use super::rules::Rules;
+use super::rules::{GroupSizes, Rules};
 use super::vllm;
 use crate::container::Checkpoint;
+use crate::layout::CompressedTensorsStore;
 use crate::model::{Reason, Selection, loads_as, model_type, require_model_type};
 
 pub(super) const RULES: Rules = Rules {
     name: "transformers",
+    // Declared activations would be rounded, for no gain in speed.
+    layout: &CompressedTensorsStore { declares_mxfp8_activations: false },
+    group_sizes: GroupSizes {
+        allows: |size| size.is_multiple_of(8) && (8..=4096).contains(&size),
+        description: "a multiple of 8, from 8 to 4096",
+        ..vllm::RULES.group_sizes
+    },
     // It loads stacks of experts only as they are.
     arrange: |_, sources| Ok(sources),
     select,
-    fits: |_, _| true,
+    fits: |_, _, _| true,
     check: refusals::check,
     prepare,
     ..vllm::RULES
 };
 
 fn select(checkpoint: &Checkpoint, selection: &mut Selection) {
-    vllm::select(checkpoint, selection);
+    vllm::select_layers(checkpoint, selection);
     for renamed in families::renamed(&selection.families) {
         selection.loader_patterns.push(renamed.pattern);
         for (name, choice) in &mut selection.choices {
@@ -37,22 +45,26 @@ fn select(checkpoint: &Checkpoint, selection: &mut Selection) {
 }
 
 fn prepare(checkpoint: &mut Checkpoint, selection: &Selection) -> Vec<String> {
-    let rejection = vllm::check(checkpoint, selection).err();
+    // Only a model with a config can be served.
+    let objection = checkpoint.config().and_then(|_| vllm::objection(checkpoint, selection));
     let notes = [
-        rejection.map(|error| format!("this is not for vLLM: {}", error.cause())),
+        objection.map(|cause| format!("this is not for vLLM: {cause}")),
         encoder_note(checkpoint, selection),
         match_decoded_type(checkpoint, selection),
     ];
     notes.into_iter().flatten().collect()
 }
 
+fn is_encoder_decoder(checkpoint: &Checkpoint, selection: &Selection) -> bool {
+    let parts = selection.quantized().flat_map(|(info, _)| info.name().split('.'));
+    let halves: HashSet<_> = parts.filter(|part| ["encoder", "decoder"].contains(part)).collect();
+    halves.len() == 2 || checkpoint.config_value::<bool>(&["is_encoder_decoder"]) == Some(true)
+}
+
 /// transformers decodes the weights in the model's first forward pass, but `generate()` calls an
 /// encoder before that.
 fn encoder_note(checkpoint: &Checkpoint, selection: &Selection) -> Option<String> {
-    let parts = selection.quantized().flat_map(|(info, _)| info.name().split('.'));
-    let halves: HashSet<_> = parts.filter(|part| ["encoder", "decoder"].contains(part)).collect();
-    let declared = checkpoint.config_value::<bool>(&["is_encoder_decoder"]);
-    (declared == Some(true) || halves.len() == 2).then(|| {
+    is_encoder_decoder(checkpoint, selection).then(|| {
         "generate() runs this model's encoder before transformers has decoded it; load it with \
          quantization_config=CompressedTensorsConfig(dequantize=True)"
             .into()

@@ -3,39 +3,42 @@
 use narrowcast::Scheme;
 
 use super::families::{Obstacle, is_packed, obstacle_to};
-use crate::container::{Checkpoint, TensorInfo};
+use super::is_encoder_decoder;
+use crate::container::Checkpoint;
 use crate::engine::vllm;
 use crate::error::{Error, Result};
-use crate::model::{Choice, Decision, Selection, layer_of_expert};
+use crate::model::{
+    Choice, Decision, Selection, has_conv1d_layers, is_for_diffusers, layer_of_expert,
+};
 
 pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
-    if checkpoint.config_value::<String>(&["_diffusers_version"]).is_some()
-        || checkpoint.has_file_named("diffusion_pytorch_model")
-    {
+    if is_for_diffusers(checkpoint) {
         let cause = "it is a component of a diffusers pipeline, and diffusers does not load compressed-tensors";
         return Err(Error::in_file(&checkpoint.path, cause)
             .fix("Use `narrowcast cast`, or `engine` comfyui."));
     }
+    check_loading(checkpoint, selection).map_err(|error| match vllm::check(checkpoint, selection) {
+        Ok(()) => error.further_fix("To serve it with vLLM, add `engine` vllm."),
+        Err(_) => error,
+    })
+}
+
+fn check_loading(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
     for scheme in selection.schemes() {
         check_family(checkpoint, selection, scheme)?;
     }
     if selection.families.is_empty() {
         return Ok(());
     }
-    check_experts(checkpoint, selection).map_err(|error| match vllm::check(checkpoint, selection) {
-        Ok(()) => error.further_fix("To serve it with vLLM, add `engine` vllm."),
-        Err(_) => error,
-    })
+    check_experts(checkpoint, selection)?;
+    check_mix(checkpoint, selection)
 }
 
 fn check_family(checkpoint: &Checkpoint, selection: &Selection, scheme: Scheme) -> Result<()> {
     let refuse = |cause| Error::in_file(&checkpoint.path, cause);
     let families = &selection.families;
     let mut tensors = selection.choices.values().map(Choice::info);
-    let is_conv1d = |info: &TensorInfo| {
-        info.name().ends_with("c_attn.weight") && matches!(*info.shape(), [k, n] if n / 3 == k)
-    };
-    let obstacle = tensors.clone().any(is_conv1d).then_some((Obstacle::Conv1D, ""));
+    let obstacle = has_conv1d_layers(selection).then_some((Obstacle::Conv1D, ""));
     if let Some((obstacle, family)) = obstacle.or_else(|| obstacle_to(families, scheme)) {
         let cause = match obstacle {
             Obstacle::Conv1D => {
@@ -81,8 +84,10 @@ fn check_experts(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
     let refuse = |cause: String| Error::in_file(&checkpoint.path, cause);
     let packed = selection.schemes().into_iter().find(|&scheme| is_packed(scheme));
     let experts = selection.choices.iter().filter(|(name, _)| layer_of_expert(name).is_some());
+    let first = experts.clone().find_map(|(_, choice)| choice.scheme());
     for (name, choice) in experts {
-        if let Some(scheme @ (Scheme::FP8_BLOCK | Scheme::MXFP8 | Scheme::NVFP4)) = choice.scheme()
+        if let Some(scheme @ (Scheme::FP8_BLOCK | Scheme::MXFP8 | Scheme::NVFP4 | Scheme::INT8)) =
+            choice.scheme()
         {
             let or_keep = if packed.is_some() { "" } else { ", or add `keep` '*.experts.*'" };
             let cause = format!(
@@ -92,6 +97,12 @@ fn check_experts(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
                 refuse(cause).fix(format_args!("Choose fp8, fp8-tensor, mxfp4 or int4{or_keep}."))
             );
         }
+        if let Some((first, own)) = first.zip(choice.scheme()).filter(|(first, own)| first != own) {
+            let cause = format!(
+                "some experts would be {first} and '{name}' {own}, but transformers decodes them all alike"
+            );
+            return Err(refuse(cause).fix("Give all the experts one scheme."));
+        }
         if let (Decision::Leave(reason), Some(scheme)) = (choice.decision, packed) {
             let cause = format!(
                 "'{name}' stays unquantized ({}), and transformers cannot load such experts in a {scheme} model",
@@ -100,6 +111,19 @@ fn check_experts(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
             return Err(refuse(cause)
                 .fix("Quantize all the experts to mxfp4 or int4, or choose an 8-bit scheme."));
         }
+    }
+    Ok(())
+}
+
+/// Where it decodes layers as it loads them, or has other names for them, it takes one scheme for all.
+fn check_mix(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    let splits_layers = obstacle_to(&selection.families, Scheme::FP8_TENSOR)
+        .is_some_and(|(obstacle, _)| matches!(obstacle, Obstacle::SplitByRows));
+    if selection.schemes().len() > 1 && (splits_layers || is_encoder_decoder(checkpoint, selection))
+    {
+        let cause = "it would have several schemes, and transformers decodes such a model by one";
+        return Err(Error::in_file(&checkpoint.path, cause)
+            .fix("Use `narrowcast quantize` without `layer`."));
     }
     Ok(())
 }

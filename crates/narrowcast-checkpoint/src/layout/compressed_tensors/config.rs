@@ -3,12 +3,13 @@
 use narrowcast::{Block, Element, Scheme};
 use serde_json::{Value, json};
 
+use super::CompressedTensorsStore;
 use super::modules::{ignored, targets};
 use crate::container::{Checkpoint, Container};
 use crate::layout::CONFIG_KEY;
 use crate::model::Selection;
 
-pub(super) fn describe(selection: &Selection) -> Value {
+pub(super) fn describe(selection: &Selection, store: &CompressedTensorsStore) -> Value {
     let schemes = selection.schemes();
     let has_one_format = schemes.iter().all(|&scheme| format(scheme) == format(schemes[0]));
     let mut config = json!({
@@ -23,7 +24,7 @@ pub(super) fn describe(selection: &Selection) -> Value {
             if index == 0 { json!(["Linear"]) } else { json!(targets(selection, scheme)) };
         let mut group =
             json!({ "targets": targets, "format": format(scheme), "weights": weights(scheme) });
-        if let Some(activations) = activations(selection, scheme) {
+        if let Some(activations) = activations(selection, scheme, store) {
             group["input_activations"] = activations;
         }
         config["config_groups"][format!("group_{index}")] = group;
@@ -69,7 +70,11 @@ fn weights(scheme: Scheme) -> Value {
 }
 
 /// Activations have the elements of the weights, under scales that the engine finds as it runs.
-fn activations(selection: &Selection, scheme: Scheme) -> Option<Value> {
+fn activations(
+    selection: &Selection,
+    scheme: Scheme,
+    store: &CompressedTensorsStore,
+) -> Option<Value> {
     let mut layers = selection.choices.values().filter(|choice| choice.scheme() == Some(scheme));
     let mut arguments = weights(scheme);
     arguments["dynamic"] = json!(true);
@@ -79,6 +84,7 @@ fn activations(selection: &Selection, scheme: Scheme) -> Option<Value> {
             arguments["dynamic"] = json!("local");
             layers.all(|choice| choice.input_scale.is_some())
         }
+        _ if scheme == Scheme::MXFP8 && store.declares_mxfp8_activations => true,
         Block::Group(_) => selection.activations && scheme.element().format().is_some(),
         Block::Row => {
             arguments["strategy"] = json!("token");

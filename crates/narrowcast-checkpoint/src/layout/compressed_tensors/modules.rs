@@ -5,8 +5,15 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 use narrowcast::Scheme;
 
+use super::lookups;
 use crate::layout::is_incomplete;
-use crate::model::{Choice, Role, Selection, endings_of, is_in_layer, is_number, is_tower};
+use crate::model::{
+    Choice, Relation, Role, Selection, endings_of, is_in_layer, is_number, is_tower,
+    module_of_stack,
+};
+
+/// The pattern for every module that has no layer's number in its name.
+pub(crate) const OUTSIDE_THE_LAYERS: &str = r"re:(?!(.*\.)?\d+(\.|$))";
 
 /// Modules that are surely embeddings, and so need no mention. Another name with "embed" in it may
 /// be a linear layer.
@@ -42,7 +49,11 @@ pub(super) fn ignored(selection: &Selection) -> IndexSet<String> {
 
     let mut names = IndexSet::from(["lm_head".to_owned()]);
     let mut patterns = IndexSet::new();
-    for choice in selection.left_alone().filter(|choice| choice.info().shape.len() == 2) {
+    // The experts of a stack that stays whole have a pattern.
+    let is_matrix = |choice: &&Choice| {
+        choice.info().shape.len() == 2 && choice.source.relation != Relation::Part
+    };
+    for choice in selection.left_alone().filter(is_matrix) {
         let Some(module) = choice.info().name().strip_suffix(".weight") else { continue };
         if choice.is_left_as(Role::Embedding)
             && module.rsplit('.').next().is_some_and(|last| TABLES.contains(&last))
@@ -68,11 +79,22 @@ pub(super) fn ignored(selection: &Selection) -> IndexSet<String> {
         patterns.extend(["vision_tower", "multi_modal_projector"].map(all_within));
     }
     patterns.extend(selection.loader_patterns.iter().map(|&pattern| pattern.into()));
-    if selection.layers_only && !is_plain_decoder {
-        patterns.insert(r"re:(?!(.*\.)?\d+(\.|$))".into());
+    let is_stray =
+        |choice: &Choice| choice.role == Role::Linear && !is_in_layer(choice.info().name());
+    if selection.layers_only && (!is_plain_decoder || selection.left_alone().any(is_stray)) {
+        patterns.insert(OUTSIDE_THE_LAYERS.into());
     }
+    let is_layer =
+        |choice: &&Choice| choice.role == Role::Linear || module_of_stack(choice.info()).is_some();
+    let (left, others): (Vec<_>, _) =
+        selection.choices.values().filter(is_layer).partition(|choice| choice.scheme().is_none());
+    patterns.extend(lookups::patterns(selection, &left, &others));
     // Any narrow tensor is listed, to show that it has no scales.
-    let narrow = selection.left_alone().map(Choice::info).filter(|info| is_incomplete(info));
+    let written = selection.left_alone().map(|choice| match choice.source.relation {
+        Relation::Part => &choice.source.values.stored().info,
+        _ => choice.info(),
+    });
+    let narrow = written.filter(|info| is_incomplete(info));
     names.extend(narrow.map(|info| info.module_and_last().0.into()));
     names.extend(patterns);
     names
@@ -80,18 +102,14 @@ pub(super) fn ignored(selection: &Selection) -> IndexSet<String> {
 
 /// What matches the layers of `scheme`, and no other quantized ones.
 pub(super) fn targets(selection: &Selection, scheme: Scheme) -> IndexSet<String> {
-    let modules = |is_wanted: bool| {
-        let layers = selection.quantized().filter(move |&(_, own)| (own == scheme) == is_wanted);
-        layers.map(|(info, _)| info.module_and_last().0)
-    };
-    let others: HashSet<&str> = modules(false).flat_map(endings_of).collect();
-    let target = |module: &str| distinct_ending(module, &others).map_or(module.into(), ending_in);
-    modules(true).map(target).collect()
+    let quantized = selection.choices.values().filter(|choice| choice.scheme().is_some());
+    let (own, others): (Vec<_>, _) = quantized.partition(|choice| choice.scheme() == Some(scheme));
+    lookups::patterns(selection, &own, &others)
 }
 
 /// The shortest ending of a module's name that starts at a list of layers or before, and is none of
 /// `others`. A loader may rename whatever precedes it.
-fn distinct_ending<'a>(module: &'a str, others: &HashSet<&str>) -> Option<&'a str> {
+pub(super) fn distinct_ending<'a>(module: &'a str, others: &HashSet<&str>) -> Option<&'a str> {
     let starts_at_a_list = |ending: &&str| ending.split('.').nth(1).is_some_and(is_number);
     let shortest = endings_of(module).find(starts_at_a_list)?;
     endings_of(module)
@@ -99,7 +117,7 @@ fn distinct_ending<'a>(module: &'a str, others: &HashSet<&str>) -> Option<&'a st
         .last()
 }
 
-fn ending_in(ending: &str) -> String {
+pub(super) fn ending_in(ending: &str) -> String {
     format!(r"re:(.*\.)?{}$", escape(ending))
 }
 
@@ -108,7 +126,7 @@ fn all_within(module: &str) -> String {
     format!(r"re:(.*\.)?{}(\.|$)", escape(module))
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     text.chars()
         .flat_map(|c| (c.is_ascii_punctuation() && c != '_').then_some('\\').into_iter().chain([c]))
         .collect()

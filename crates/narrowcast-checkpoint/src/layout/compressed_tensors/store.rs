@@ -2,7 +2,7 @@
 
 use narrowcast::{Block, Element, I4, Scalar, TensorScale};
 
-use super::{CompressedTensors, config};
+use super::config;
 use crate::container::{Checkpoint, TensorInfo};
 use crate::error::Result;
 use crate::io::{Sink, Window};
@@ -10,7 +10,12 @@ use crate::layout::{Encoding, Store, divisor};
 use crate::model::Selection;
 use crate::values::Blocks;
 
-impl Store for CompressedTensors {
+pub(crate) struct CompressedTensorsStore {
+    /// Whether mxfp8's activations are quantized even unasked.
+    pub declares_mxfp8_activations: bool,
+}
+
+impl Store for CompressedTensorsStore {
     /// The codes, their scales, and then any tensor scales or the shape.
     fn tensors(&self, weight: &Encoding) -> Vec<TensorInfo> {
         let scheme = weight.scheme;
@@ -58,7 +63,7 @@ impl Store for CompressedTensors {
     }
 
     fn record(&self, checkpoint: &mut Checkpoint, selection: &Selection) {
-        config::record(checkpoint, &config::describe(selection));
+        config::record(checkpoint, &config::describe(selection, self));
     }
 
     fn tensor_scale(&self, largest_magnitude: f32) -> Option<TensorScale> {

@@ -37,13 +37,13 @@ impl<'a> EntryMaker<'a> {
         let entry = |(place, part): (usize, &Part<'_>)| {
             let own =
                 std::iter::from_fn(|| choices.next_if(|choice| choice.source.origin == place));
-            self.entry(part, &own.collect::<Vec<_>>())
+            self.entry(selection, part, &own.collect::<Vec<_>>())
         };
         model.parts().enumerate().map(entry).collect()
     }
 
     /// The entry of a stored tensor, from which these choices come.
-    fn entry(&mut self, part: &Part<'_>, choices: &[&Choice]) -> Entry {
+    fn entry(&mut self, selection: &Selection, part: &Part<'_>, choices: &[&Choice]) -> Entry {
         let stays_whole = |choice: &&Choice| {
             choice.scheme().is_none() && choice.source.relation != Relation::Other
         };
@@ -64,11 +64,11 @@ impl<'a> EntryMaker<'a> {
             (Part::Plain(tensor), _) => *tensor,
             (Part::Weight(weight), _) => &weight.elements,
         };
-        Entry::join(choices.iter().map(|choice| self.write(choice)))
+        Entry::join(choices.iter().map(|choice| self.write(selection, choice)))
             .unwrap_or_else(|| Entry::absent(stored, "joined with another tensor"))
     }
 
-    fn write(&mut self, choice: &Choice) -> Entry {
+    fn write(&mut self, selection: &Selection, choice: &Choice) -> Entry {
         let values = choice.source.values.clone();
         let source = values.stored().info.clone();
         let rules = self.request.rules;
@@ -100,7 +100,8 @@ impl<'a> EntryMaker<'a> {
                 let encoding = self.encoding(choice, scheme, decoded_type);
                 let outputs = rules.layout.tensors(&encoding);
                 let name = choice.info().name();
-                let maximum = self.maxima.entry((rules.scale_group)(name)).or_default().clone();
+                let maximum =
+                    self.maxima.entry((rules.scale_group)(selection, name)).or_default().clone();
                 let rule = self
                     .request
                     .targets

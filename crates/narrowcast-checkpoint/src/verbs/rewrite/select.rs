@@ -33,9 +33,10 @@ pub(super) fn select(
         Some(targets) => assign_targets(&mut selection, targets, rules),
         None => assign_carriers(&mut selection, rules)?,
     }
-    for choice in selection.choices.values_mut() {
-        if choice.scheme().is_some_and(|scheme| !fits(choice.info(), scheme, rules)) {
-            choice.leave(Reason::Indivisible);
+    for place in 0..selection.choices.len() {
+        let scheme = selection.choices[place].scheme();
+        if scheme.is_some_and(|scheme| !fits(&selection, place, scheme, rules)) {
+            selection.choices[place].leave(Reason::Indivisible);
         }
     }
     for group in selection.groups(rules.joint_group) {
@@ -156,9 +157,10 @@ fn assign_carriers(selection: &mut Selection, rules: &Rules) -> Result<()> {
     Ok(())
 }
 
-fn fits(info: &TensorInfo, scheme: Scheme, rules: &Rules) -> bool {
+fn fits(selection: &Selection, place: usize, scheme: Scheme, rules: &Rules) -> bool {
+    let info = selection.choices[place].info();
     let is_ragged = matches!(scheme.block(), Block::Group(size) if !info.matrix()[1].is_multiple_of(size as u64));
-    !is_ragged && (rules.fits)(info, scheme)
+    !is_ragged && (rules.fits)(selection, info, scheme)
 }
 
 /// Leaves a whole group alone if one of its members is, and refuses one of several schemes.
@@ -202,7 +204,7 @@ fn carry_kept(selection: &mut Selection, group: &[usize], rules: &Rules) -> Resu
     let Some(carriers) = carriers(selection, group, rules)? else { return Ok(()) };
     let scheme = carriers[0].scheme;
     if carriers.iter().all(|carrier| carrier.scheme == scheme)
-        && group.iter().all(|&place| fits(selection.choices[place].info(), scheme, rules))
+        && group.iter().all(|&place| fits(selection, place, scheme, rules))
     {
         group
             .iter()
