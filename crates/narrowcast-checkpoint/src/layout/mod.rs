@@ -89,7 +89,7 @@ const LAYOUTS: [&dyn Layout; 12] = [
     &mxfp8::MxFp8,
     &fbgemm::Fbgemm,
     &gpt_oss::GptOss,
-    &CompressedTensors,
+    &compressed_tensors::CompressedTensors,
 ];
 
 /// Last parts of the names of tensors that serve quantized activations and caches, or describe a
