@@ -12,6 +12,9 @@ pub(crate) struct Codec {
     pub group_length: usize,
     pub levels: Levels,
     pub search: Search,
+    /// Without importance, an error counts 1 + emphasis × (value / mean magnitude of its group)² times,
+    /// since a model's outliers tend to meet its large activations.
+    pub emphasis: f32,
     /// Writes the fields of as many blocks as there are bytes for, up to a tile.
     pub pack: fn(&Fields, &mut [u8]),
     pub unpack: fn(&[u8], &mut Fields),
@@ -25,9 +28,14 @@ impl Codec {
             group_length: L::GROUP_LENGTH,
             levels,
             search,
+            emphasis: 0.3,
             pack: pack::<L>,
             unpack: unpack::<L>,
         }
+    }
+
+    pub(crate) const fn emphasis(self, emphasis: f32) -> Self {
+        Self { emphasis, ..self }
     }
 
     pub(crate) const fn tile_length(&self) -> usize {
@@ -81,13 +89,26 @@ pub(crate) enum Search {
     Largest { level: f32 },
     /// Scales of either sign, without offsets. Each of `targets` is a place among the levels at
     /// which to try the value of largest magnitude.
-    Symmetric { targets: &'static [f32], stored: Stored },
+    Symmetric { targets: Candidates<f32>, stored: Stored },
     /// Scales and offsets. Each of `overshoots` says how far below the lowest level to try the least
     /// value, and how far above the highest level the greatest.
-    Affine { overshoots: &'static [[f32; 2]], stored: Stored },
+    Affine { overshoots: Candidates<[f32; 2]>, stored: Stored },
     /// Scales of one byte, which are few enough to try in turn. The first is the largest that takes
     /// the largest magnitude to `beyond` or further.
     Byte { scales: FloatGrid, beyond: f32, count: usize },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Candidates<T: 'static> {
+    pub all: &'static [T],
+    /// How many of them to try when all columns count alike. Importance puts the best scale further afield.
+    pub without_importance: usize,
+}
+
+impl<T> Candidates<T> {
+    pub(crate) fn tried(self, importance: Option<&[f32]>) -> &'static [T] {
+        if importance.is_some() { self.all } else { &self.all[..self.without_importance] }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -38,6 +38,8 @@ mod parallel;
 mod quantizer;
 mod search;
 mod slices;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub use dequantize::dequantize_into;

@@ -1,6 +1,7 @@
 //! Slices of a generic type as slices of a known one, so that the kernels are compiled only here.
 
 use std::any::TypeId;
+use std::ops::Range;
 use std::slice;
 
 use narrowcast::{BF16, BlockSource, Element, F16, Scalar};
@@ -23,6 +24,14 @@ impl<'a> Source<'a> {
             Element::BF16 => Self::BF16(bytemuck::cast_slice(bytes)),
             Element::F16 => Self::F16(bytemuck::cast_slice(bytes)),
             other => unreachable!("{other} is no block source"),
+        }
+    }
+
+    pub(crate) fn bytes(self, range: Range<usize>) -> &'a [u8] {
+        match self {
+            Self::F32(values) => bytemuck::cast_slice(&values[range]),
+            Self::BF16(values) => bytemuck::cast_slice(&values[range]),
+            Self::F16(values) => bytemuck::cast_slice(&values[range]),
         }
     }
 

@@ -2,14 +2,32 @@
 
 use narrowcast::F16;
 
-#[inline(always)]
-pub(super) fn read_half(block: &[u8], at: usize) -> f32 {
-    F16::from_bits(u16::from_le_bytes([block[at], block[at + 1]])).to_f32()
-}
+use crate::codec::FloatGrid;
+
+/// From the exponent of an f16 to that of an `f32`.
+const REBIAS: u32 = 127 - 15;
 
 #[inline(always)]
+pub(super) fn read_half(block: &[u8], at: usize) -> f32 {
+    let code = u16::from_le_bytes([block[at], block[at + 1]]);
+    if F16::from_bits(code).is_normal() {
+        // Widening with the sign leaves it in place, and three copies of it to clear.
+        f32::from_bits(((i32::from(code as i16) << 13) as u32 & 0x8FFF_FFFF) + (REBIAS << 23))
+    } else {
+        F16::from_bits(code).to_f32()
+    }
+}
+
+/// `value` is a finite f16 already, which spares the work of rounding.
+#[inline(always)]
 pub(super) fn write_half(value: f32, block: &mut [u8], at: usize) {
-    block[at..at + 2].copy_from_slice(&F16::from_f32(value).to_bits().to_le_bytes());
+    let magnitude = if value.abs() < FloatGrid::F16.smallest_normal {
+        (value.abs() / FloatGrid::F16.smallest()) as u32
+    } else {
+        (value.abs().to_bits() >> 13) - (REBIAS << 10)
+    };
+    let code = (value.to_bits() >> 16 & 0x8000 | magnitude) as u16;
+    block[at..at + 2].copy_from_slice(&code.to_le_bytes());
 }
 
 /// `BITS` bits of each code, from bit `shift` up, in the bytes of a block from `at` on.

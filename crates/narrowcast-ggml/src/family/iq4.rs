@@ -3,21 +3,20 @@
 use std::array;
 
 use super::bits::{Plane, read_half, write_half};
+use super::candidates;
 use super::legacy::Small;
 use crate::codec::{Codec, Factor, Group, Layout, Levels, Search, Stored};
 
 /// Its bytes lie as those of Q4_0 do.
 pub(crate) const IQ4_NL: Codec = Codec::new::<Small<4, 1>>(
     Levels::Uneven,
-    Search::Symmetric { targets: TARGETS, stored: Stored::Half },
+    Search::Symmetric { targets: candidates::UNEVEN, stored: Stored::Half },
 );
 
 pub(crate) const IQ4_XS: Codec = Codec::new::<EightGroups>(
     Levels::Uneven,
-    Search::Symmetric { targets: TARGETS, stored: Stored::Multiple { bits: 6 } },
+    Search::Symmetric { targets: candidates::UNEVEN, stored: Stored::Multiple { bits: 6 } },
 );
-
-const TARGETS: &[f32] = &[-127.0, 113.0, -120.0, -134.0, 120.0, 106.0, -104.0, -112.0];
 
 /// The unit; the scales plus 32, as their upper two bits and their lower four; and the codes.
 struct EightGroups;

@@ -5,40 +5,35 @@
 use std::array;
 
 use super::bits::{Plane, read_half, write_half};
+use super::candidates;
 use crate::codec::{Codec, Factor, Group, Layout, Levels, Search, Stored};
 
 pub(crate) const Q2_K: Codec = Codec::new::<TwoBits>(
     Levels::unsigned(2),
-    Search::Affine { overshoots: OVERSHOOTS, stored: Stored::Multiple { bits: 4 } },
+    Search::Affine { overshoots: candidates::UNSIGNED_2, stored: Stored::Multiple { bits: 4 } },
 );
 
 pub(crate) const Q3_K: Codec = Codec::new::<ThreeBits>(
     Levels::signed(3),
-    Search::Symmetric {
-        targets: &[-4.0, -3.4, -4.5, -3.0, 3.0],
-        stored: Stored::Multiple { bits: 6 },
-    },
+    Search::Symmetric { targets: candidates::SIGNED_3, stored: Stored::Multiple { bits: 6 } },
 );
 
 pub(crate) const Q4_K: Codec = Codec::new::<EightGroups<4>>(
     Levels::unsigned(4),
-    Search::Affine { overshoots: OVERSHOOTS, stored: Stored::Multiple { bits: 6 } },
+    Search::Affine { overshoots: candidates::UNSIGNED_4, stored: Stored::Multiple { bits: 6 } },
 );
 
 pub(crate) const Q5_K: Codec = Codec::new::<EightGroups<5>>(
     Levels::unsigned(5),
-    Search::Affine { overshoots: OVERSHOOTS, stored: Stored::Multiple { bits: 6 } },
+    Search::Affine { overshoots: candidates::UNSIGNED_5, stored: Stored::Multiple { bits: 6 } },
 );
 
-const OVERSHOOTS: &[[f32; 2]] = &[[0.0, 0.0], [0.4, 0.4], [0.4, -0.2], [-0.2, 0.4], [-0.3, -0.3]];
-
+/// The mixes keep it for the tensors that matter most, and its search has error to spare for them.
 pub(crate) const Q6_K: Codec = Codec::new::<SixBits>(
     Levels::signed(6),
-    Search::Symmetric {
-        targets: &[-32.0, -31.4, -30.8, -30.2, -29.6, -29.0, -28.4, -27.8],
-        stored: Stored::Multiple { bits: 8 },
-    },
-);
+    Search::Symmetric { targets: candidates::SIGNED_6, stored: Stored::Multiple { bits: 8 } },
+)
+.emphasis(1.0);
 
 /// A byte for each group, with the offset above the scale; the codes; and the two units.
 struct TwoBits;

@@ -1,29 +1,28 @@
 //! Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0: 32 integers, an f16 scale, and in some an f16 offset.
 
 use super::bits::{Plane, read_half, write_half};
+use super::candidates;
 use crate::codec::{Codec, Factor, Group, Layout, Levels, Search, Stored};
 
 pub(crate) const Q4_0: Codec = Codec::new::<Small<4, 1>>(
     Levels::signed(4),
-    Search::Symmetric { targets: &[-8.0, -7.4, -8.5, -7.0, 7.0], stored: Stored::Half },
+    Search::Symmetric { targets: candidates::SIGNED_4, stored: Stored::Half },
 );
 
 pub(crate) const Q5_0: Codec = Codec::new::<Small<5, 1>>(
     Levels::signed(5),
-    Search::Symmetric { targets: &[-16.0, -15.4, -16.5, -15.0, -14.3], stored: Stored::Half },
+    Search::Symmetric { targets: candidates::SIGNED_5, stored: Stored::Half },
 );
 
 pub(crate) const Q4_1: Codec = Codec::new::<Small<4, 2>>(
     Levels::unsigned(4),
-    Search::Affine { overshoots: OVERSHOOTS, stored: Stored::Half },
+    Search::Affine { overshoots: candidates::UNSIGNED_4, stored: Stored::Half },
 );
 
 pub(crate) const Q5_1: Codec = Codec::new::<Small<5, 2>>(
     Levels::unsigned(5),
-    Search::Affine { overshoots: OVERSHOOTS, stored: Stored::Half },
+    Search::Affine { overshoots: candidates::UNSIGNED_5, stored: Stored::Half },
 );
-
-const OVERSHOOTS: &[[f32; 2]] = &[[0.0, 0.0], [0.4, 0.4], [0.4, -0.2], [-0.2, 0.4], [-0.3, -0.3]];
 
 /// ggml never writes -128, and some of its dot products negate the codes.
 pub(crate) const Q8_0: Codec = Codec::new::<Bytes>(

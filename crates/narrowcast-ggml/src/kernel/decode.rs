@@ -12,7 +12,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, u8x64};
 
 use super::rounding::look_up;
-use super::{vectorize, with_token};
+use super::{prefetch, vectorize, with_token};
 use crate::codec::{Codec, Fields, Levels};
 
 /// `blocks` hold as many values as there is room for.
@@ -48,6 +48,7 @@ fn decode_tile<S: Simd>(simd: S, codec: &Codec, fields: &mut Fields, values: &mu
 fn scale_levels<const LENGTH: usize>(fields: &Fields, values: &mut [f32]) {
     let groups = fields.groups.iter().zip(fields.codes.as_chunks::<LENGTH>().0);
     for (values, (group, &levels)) in values.as_chunks_mut::<LENGTH>().0.iter_mut().zip(groups) {
+        prefetch(values, 4096);
         let scale = group.scale.value();
         let offset = group.offset.value();
         for i in 0..LENGTH {

@@ -12,8 +12,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, i32x16};
 
 use super::lanes::{Lanes, reciprocal};
-use super::rounding::{e2m1_code, integer_code, uneven_code};
-use super::{vectorize, with_token};
+use super::rounding::{e2m1_code, integer_level, uneven_code};
+use super::{prefetch, vectorize, with_token};
 use crate::codec::{Codec, Fields, LONGEST_TILE, Levels};
 use crate::error::{Error, Fault};
 use crate::search::{self, Choice, Tile};
@@ -44,19 +44,25 @@ impl Encoder<'_> {
         let mut wide = [0.0; LONGEST_TILE];
         let mut wrapped = [0.0; LONGEST_TILE];
         let mut tile = Tile::new(simd, codec);
+        let mut choice = Choice::new(simd);
         let mut fields = Fields::EMPTY;
         for (start, blocks) in (0..).step_by(length).zip(blocks.chunks_mut(codec.bytes(length))) {
             let range = start..source.len().min(start + length);
+            // In halves, since a core tracks only so many misses.
+            let bytes = source.bytes(range.clone());
+            let (first_half, second_half) = bytes.split_at(bytes.len() / 2);
             let values = match source {
                 Source::F32(values) if range.len() == length => &values[range],
                 _ => widen(simd, source, range, &mut wide[..length]),
             };
             let importance =
                 self.importance.map(|row| repeat(row, first + start, &mut wrapped[..length]));
-            let Some(choice) = search::choose(simd, &mut tile, values, importance) else {
+            prefetch(first_half, bytes.len());
+            if search::choose(simd, &mut tile, values, importance, &mut choice).is_err() {
                 let within = values.iter().take_while(|value| value.is_finite()).count();
                 return Err(Error(Fault::NonFinite { index: first + start + within }));
-            };
+            }
+            prefetch(second_half, bytes.len());
             assign_codes(simd, codec, &choice, values, &mut fields);
             (codec.pack)(&fields, blocks);
         }
@@ -117,49 +123,74 @@ fn assign_codes<S: Simd>(
     fields: &mut Fields,
 ) {
     vectorize!(simd, {
-        choice.store(&mut fields.groups);
-        let places = Places {
-            values,
-            vectors_in_group: codec.group_length / 16,
-            offsets: choice.offset.value(),
-            reciprocals: reciprocal(choice.scale.value()),
-        };
+        choice.store(codec.search, &mut fields.groups);
+        let places = Places::new(codec, choice, values);
         let codes = &mut fields.codes;
         match codec.levels {
             Levels::Integers { lowest, highest, zero } => places.encode(
                 codes,
+                zero,
                 #[inline(always)]
-                |place| integer_code(place, lowest, highest, zero),
+                |place| integer_level(place, lowest, highest),
             ),
-            Levels::Uneven => places.encode(codes, uneven_code),
-            Levels::DoubledE2M1 => places.encode(codes, e2m1_code),
+            Levels::Uneven => places.encode(codes, 0, uneven_code),
+            Levels::DoubledE2M1 => places.encode(codes, 0, e2m1_code),
         }
     });
 }
 
 /// Where a tile's values lie among the levels.
 struct Places<'a, S: Simd> {
+    simd: S,
     values: &'a [f32],
-    /// One or two.
-    vectors_in_group: usize,
-    offsets: Lanes<S>,
-    reciprocals: Lanes<S>,
+    /// One for each sixteen values.
+    offsets: [f32; LONGEST_TILE / 16],
+    reciprocals: [f32; LONGEST_TILE / 16],
 }
 
-impl<S: Simd> Places<'_, S> {
-    /// A code is the lowest byte of what `code` gives.
+impl<'a, S: Simd> Places<'a, S> {
     #[inline(always)]
-    fn encode(&self, codes: &mut [u8], code: impl Fn(Lanes<S>) -> i32x16<S> + Copy) {
+    fn new(codec: &Codec, choice: &Choice<S>, values: &'a [f32]) -> Self {
+        let offsets = choice.offset.value();
+        let reciprocals = reciprocal(choice.scale.value());
+        Self {
+            simd: offsets.simd,
+            values,
+            offsets: Self::for_each_sixteen(codec, offsets),
+            reciprocals: Self::for_each_sixteen(codec, reciprocals),
+        }
+    }
+
+    #[inline(always)]
+    fn for_each_sixteen(codec: &Codec, groups: Lanes<S>) -> [f32; LONGEST_TILE / 16] {
+        let (low, high) =
+            if codec.group_length == 16 { (groups, groups) } else { groups.interleave(groups) };
+        bytemuck::cast([low.to_array(), high.to_array()])
+    }
+
+    /// A code is `zero` plus what `round` gives, which fits a signed byte.
+    #[inline(always)]
+    fn encode(
+        &self,
+        codes: &mut [u8; LONGEST_TILE],
+        zero: u8,
+        round: impl Fn(Lanes<S>) -> i32x16<S>,
+    ) {
         let (quads, _) = self.values.as_chunks::<16>().0.as_chunks::<4>();
-        for (index, (quad, codes)) in quads.iter().zip(codes.as_chunks_mut::<64>().0).enumerate() {
-            let mut wide = [i32x16::splat(self.offsets.simd, 0); 4];
+        let factors =
+            self.offsets.as_chunks::<4>().0.iter().zip(self.reciprocals.as_chunks::<4>().0);
+        for ((quad, (offsets, reciprocals)), codes) in
+            quads.iter().zip(factors).zip(codes.as_chunks_mut::<64>().0)
+        {
+            let mut wide = [i32x16::splat(self.simd, 0); 4];
             for i in 0..4 {
-                let group = (4 * index + i) >> (self.vectors_in_group - 1);
-                let values = Lanes::load_array_ref(self.offsets.simd, &quad[i]);
-                wide[i] = code((values - self.offsets[group]) * self.reciprocals[group]);
+                wide[i] = round(
+                    (Lanes::load_array_ref(self.simd, &quad[i]) - offsets[i]) * reciprocals[i],
+                );
             }
             let [a, b, c, d] = wide;
-            a.narrow(b).narrow(c.narrow(d)).cast_unsigned().store_array(codes);
+            let narrow = a.saturating_narrow(b).saturating_narrow(c.saturating_narrow(d));
+            (narrow.cast_unsigned() + zero).store_array(codes);
         }
     }
 }

@@ -7,6 +7,7 @@ mod decode;
 mod encode;
 pub(crate) mod lanes;
 pub(crate) mod rounding;
+pub(crate) mod transpose;
 
 use fearless_simd::Level;
 
@@ -19,6 +20,21 @@ pub(crate) fn best_level() -> Level {
     #[cfg(all(target_arch = "x86_64", disable_dispatch_avx512))]
     let level = level.as_avx2().map_or(level, Level::Avx2);
     level
+}
+
+/// Asks for the memory that lies `distance` bytes after `values`. Tiles are read and written in bursts,
+/// which the processor's own prefetcher does not keep ahead of.
+#[inline(always)]
+fn prefetch<T>(values: &[T], distance: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let address = values.as_ptr().cast::<i8>().wrapping_add(line + distance);
+        // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, distance);
 }
 
 /// Evaluates `$body` with the token of `$level`. On x86-64 it leaves out SSE4.2, which few processors

@@ -31,15 +31,9 @@ pub(crate) fn near_uneven<S: Simd>(place: Lanes<S>) -> Lanes<S> {
 }
 
 #[inline(always)]
-pub(crate) fn integer_code<S: Simd>(
-    place: Lanes<S>,
-    lowest: i8,
-    highest: i8,
-    zero: u8,
-) -> i32x16<S> {
-    // The anchor goes in alone, so that ties go to even levels.
+pub(crate) fn integer_level<S: Simd>(place: Lanes<S>, lowest: i8, highest: i8) -> i32x16<S> {
     let anchored = place.max(f32::from(lowest)).min(f32::from(highest)) + INTEGER_ANCHOR;
-    anchored.bitcast::<i32x16<S>>() + i32::from(zero)
+    anchored.bitcast::<i32x16<S>>() - INTEGER_ANCHOR.to_bits().cast_signed()
 }
 
 #[inline(always)]

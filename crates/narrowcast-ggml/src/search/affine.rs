@@ -1,14 +1,14 @@
 //! ```text
 //! for each pair of overshoots: fit the levels that put the group's least and greatest values there
 //! f16s:      round the best fit's scale and offset
-//! multiples: let the block's largest scale and offset set the units, and take the multiples of least error in any fit
+//! multiples: the block's largest best scale and offset set the units; take the multiples of least error in any fit
 //! ```
 
+use arrayvec::ArrayVec;
 use fearless_simd::prelude::*;
 
-use super::tile::{Extent, MOST_FITS};
-use super::trial::{squared_levels, trial};
-use super::{Best, Choice, Factors, Tile, extreme_of_block};
+use super::trial::{Fit, MOST_TRIALS, trial};
+use super::{Best, Choice, Tile, extreme_of_block};
 use crate::codec::{FloatGrid, Levels, Stored};
 use crate::kernel::lanes::{Lanes, covering_half, nearest_integer};
 use crate::kernel::vectorize;
@@ -16,137 +16,146 @@ use crate::kernel::vectorize;
 /// The least range of a group, as a share of its size. An f16 offset is no finer.
 const NARROWEST: f32 = 1.0 / 2048.0;
 
-/// What the fits of a tile share.
-struct Fitter<'a, S: Simd> {
-    tile: &'a Tile<S>,
-    highest: f32,
-    inverse_weight: Lanes<S>,
-    mean: Lanes<S>,
-    /// Σ weight × (value - mean)².
-    spread: Lanes<S>,
-}
-
-/// The error of one set of levels under any scale and offset.
-#[derive(Clone, Copy)]
-struct Fit<S: Simd> {
-    /// The scale of least error, when the offset is the best for it.
-    scale: Lanes<S>,
-    error: Lanes<S>,
-    curvature: Lanes<S>,
+/// The error of one trial's levels under any scale and offset.
+struct AffineFit<S: Simd> {
+    /// Of values and levels less their means, which is the error under each scale's best offset.
+    centred: Fit<S>,
+    mean_value: Lanes<S>,
     mean_level: Lanes<S>,
 }
 
-impl<S: Simd> Fitter<'_, S> {
-    #[inline(never)]
-    fn fit(&self, simd: S, scale: Lanes<S>, offset: Lanes<S>) -> Fit<S> {
-        vectorize!(simd, {
-            let inverse = scale.recip();
-            let sums = trial(
-                self.tile,
-                offset,
-                inverse,
-                #[inline(always)]
-                |place| nearest_integer(place, 0.0, self.highest),
-            );
-            // About their means, levels and residuals fit a scale as if there were no offset.
-            let mean_residual = sums.sum * self.inverse_weight;
-            let mean_level = (self.mean - offset) * inverse - mean_residual;
-            let times_level = sums.times_level - sums.sum * mean_level;
-            let squared = sums.squared - sums.sum * mean_residual;
-            let squared_places = self.spread * inverse * inverse;
-            let curvature = squared_levels(self.tile, squared_places, times_level, squared);
-            let growth = times_level / curvature;
-            Fit {
-                scale: scale + scale * growth,
-                error: (squared - growth * times_level) * scale * scale,
-                curvature,
-                mean_level,
-            }
-        })
-    }
-
-    /// The offset of least error under `scale`.
+impl<S: Simd> AffineFit<S> {
     #[inline(always)]
-    fn offset(&self, fit: &Fit<S>, scale: Lanes<S>) -> Lanes<S> {
-        self.mean - scale * fit.mean_level
+    fn best_offset(&self, scale: Lanes<S>) -> Lanes<S> {
+        self.mean_value - scale * self.mean_level
     }
 
     #[inline(always)]
-    fn error_at(&self, fit: &Fit<S>, scale: Lanes<S>, offset: Lanes<S>) -> Lanes<S> {
-        let scale_miss = scale - fit.scale;
-        let offset_miss = offset - self.offset(fit, scale);
-        fit.error
-            + fit.curvature * scale_miss * scale_miss
-            + self.tile.total_weight * offset_miss * offset_miss
+    fn error_at(&self, tile: &Tile<S>, scale: Lanes<S>, offset: Lanes<S>) -> Lanes<S> {
+        let miss = offset - self.best_offset(scale);
+        self.centred.error_at(scale) + tile.total_weight * miss * miss
     }
 }
 
+/// The tile has been divided by its largest magnitudes.
 #[inline(never)]
 pub(super) fn search<S: Simd>(
     simd: S,
     tile: &Tile<S>,
-    extent: &Extent<S>,
     overshoots: &[[f32; 2]],
     stored: Stored,
-) -> Choice<S> {
-    let Levels::Integers { highest, .. } = tile.codec.levels else {
-        unreachable!("only integers have offsets")
-    };
+    choice: &mut Choice<S>,
+) {
+    // Offsets that are multiples of one unit share its sign.
+    let highest_offset = if matches!(stored, Stored::Half) { 1.0 } else { 0.0 };
+    let mut fits = ArrayVec::new();
+    fit_each(simd, tile, overshoots, highest_offset, &mut fits);
     vectorize!(simd, {
-        let inverse_weight = tile.total_weight.recip();
-        let mean = tile.moment * inverse_weight;
-        let mut spread = Lanes::splat(simd, 0.0);
-        for (values, weights) in tile.rows() {
-            let deviation = Lanes::load_array_ref(simd, values) - mean;
-            spread += Lanes::load_array_ref(simd, weights) * deviation * deviation;
-        }
-        let fitter = Fitter { tile, highest: highest.into(), inverse_weight, mean, spread };
-
-        // Offsets that are multiples of one unit share its sign.
-        let highest_offset = if matches!(stored, Stored::Half) { 1.0 } else { 0.0 };
-        let least = (extent.least * tile.inverse_size).min(highest_offset);
-        let range = (extent.greatest * tile.inverse_size - least).max(NARROWEST);
-        let mut fits = arrayvec::ArrayVec::<_, MOST_FITS>::new();
         let mut free = Best::new(simd);
-        for &[below, above] in overshoots {
-            let scale = range * (1.0 / (fitter.highest + below + above));
-            let fit = fitter.fit(simd, scale, least + scale * below);
-            let offset = fitter.offset(&fit, fit.scale).min(highest_offset);
-            free.consider(fitter.error_at(&fit, fit.scale, offset), [fit.scale, offset]);
-            fits.push(fit);
+        for fit in &fits {
+            let scale = fit.centred.scale;
+            let offset = fit.best_offset(scale).min(highest_offset);
+            free.consider(fit.error_at(tile, scale, offset), [scale, offset]);
         }
-        let scale = free.offer[0] * tile.size;
+        let scale = free.offer[0].max(0.0) * tile.size;
         let offset = free.offer[1] * tile.size;
         let Stored::Multiple { bits } = stored else {
-            return Choice {
-                scale: Factors::whole(covering_half(scale)),
-                offset: Factors::whole(FloatGrid::F16.nearest(offset)),
-            };
+            choice.scale.unit = covering_half(scale);
+            choice.offset.unit = FloatGrid::F16.nearest(offset);
+            return;
         };
 
         let most = ((1 << bits) - 1) as f32;
         let groups = tile.codec.groups_in_block();
-        let scale_unit = covering_half(extreme_of_block(scale.max(0.0), groups) / most);
-        let offset_unit = covering_half(extreme_of_block(offset, groups) / most);
-        let scale_step = tile.relative(scale_unit);
-        let offset_step = tile.relative(offset_unit);
+        choice.scale.unit = covering_half(extreme_of_block(scale, groups) / most);
+        choice.offset.unit = covering_half(extreme_of_block(offset, groups) / most);
+        let scale_step = tile.relative(choice.scale.unit);
+        let offset_step = tile.relative(choice.offset.unit);
         let inverse_scale_step = scale_step.recip();
         let inverse_offset_step = offset_step.recip();
         let mut best = Best::new(simd);
         for fit in &fits {
+            // The farther multiple of the scale wins where its offset rounds better.
             for side in [-0.5, 0.5] {
                 let scale_multiple =
-                    nearest_integer(fit.scale * inverse_scale_step + side, 0.0, most);
+                    nearest_integer(fit.centred.scale * inverse_scale_step + side, 0.0, most);
                 let scale = scale_multiple * scale_step;
                 let offset_multiple =
-                    nearest_integer(fitter.offset(fit, scale) * inverse_offset_step, 0.0, most);
-                let error = fitter.error_at(fit, scale, offset_multiple * offset_step);
+                    nearest_integer(fit.best_offset(scale) * inverse_offset_step, 0.0, most);
+                let error = fit.error_at(tile, scale, offset_multiple * offset_step);
                 best.consider(error, [scale_multiple, offset_multiple]);
             }
         }
-        Choice {
-            scale: Factors { unit: scale_unit, multiple: best.offer[0] },
-            offset: Factors { unit: offset_unit, multiple: best.offer[1] },
+        [choice.scale.multiple, choice.offset.multiple] = best.offer;
+    });
+}
+
+#[inline(never)]
+fn fit_each<S: Simd>(
+    simd: S,
+    tile: &Tile<S>,
+    overshoots: &[[f32; 2]],
+    highest_offset: f32,
+    fits: &mut ArrayVec<AffineFit<S>, MOST_TRIALS>,
+) {
+    let Levels::Integers { highest, .. } = tile.codec.levels else {
+        unreachable!("only integers have offsets")
+    };
+    let highest = f32::from(highest);
+    vectorize!(simd, {
+        let least = (tile.extent.least * tile.inverse_size).min(highest_offset);
+        let range = (tile.extent.greatest * tile.inverse_size - least).max(NARROWEST);
+        let inverse_range = range.recip();
+
+        // The fits wait for a loop of their own, in which their divisions overlap.
+        let mut trials = ArrayVec::<_, MOST_TRIALS>::new();
+        for &[below, above] in overshoots {
+            let span = highest + below + above;
+            let offset = least + range * (below / span);
+            let sums = trial(
+                tile,
+                offset,
+                inverse_range * span,
+                #[inline(always)]
+                |place| nearest_integer(place, 0.0, highest),
+            );
+            trials.push((span, offset, sums));
         }
-    })
+
+        let inverse_weight = tile.total_weight.recip();
+        let (mean_value, spread) = mean_and_spread(simd, tile, inverse_weight);
+        for (span, offset, sums) in &trials {
+            let inverse = inverse_range * *span;
+            let mean_residual = sums.sum * inverse_weight;
+            let mean_level = (mean_value - *offset) * inverse - mean_residual;
+            let centred = Fit::new(
+                tile,
+                range * span.recip(),
+                spread * inverse * inverse,
+                sums.times_level - sums.sum * mean_level,
+                sums.squared - sums.sum * mean_residual,
+            );
+            fits.push(AffineFit { centred, mean_value, mean_level });
+        }
+    });
+}
+
+/// The weighted mean, and Σ weight × (value - mean)².
+#[inline(always)]
+fn mean_and_spread<S: Simd>(
+    simd: S,
+    tile: &Tile<S>,
+    inverse_weight: Lanes<S>,
+) -> (Lanes<S>, Lanes<S>) {
+    let mut mean = Lanes::splat(simd, 0.0);
+    for (values, weights) in tile.rows() {
+        mean += Lanes::load_array_ref(simd, weights) * Lanes::load_array_ref(simd, values);
+    }
+    mean *= inverse_weight;
+    let mut spread = Lanes::splat(simd, 0.0);
+    for (values, weights) in tile.rows() {
+        let deviation = Lanes::load_array_ref(simd, values) - mean;
+        spread += Lanes::load_array_ref(simd, weights) * deviation * deviation;
+    }
+    (mean, spread)
 }

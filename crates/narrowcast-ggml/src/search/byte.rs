@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::trial::trial;
-use super::{Best, Choice, Factors, Tile};
+use super::{Best, Choice, Tile};
 use crate::codec::FloatGrid;
 use crate::kernel::lanes::Lanes;
 use crate::kernel::rounding::DOUBLED_E2M1;
@@ -16,7 +16,8 @@ pub(super) fn search<S: Simd>(
     scales: FloatGrid,
     beyond: f32,
     count: usize,
-) -> Choice<S> {
+    choice: &mut Choice<S>,
+) {
     vectorize!(simd, {
         let bound = (tile.size / beyond).max(scales.smallest()).min(scales.largest);
         let spacing = scales.spacing(bound);
@@ -34,6 +35,6 @@ pub(super) fn search<S: Simd>(
             best.consider(sums.squared * relative * relative, [scale]);
             scale = (scale + scales.spacing(scale)).min(scales.largest);
         }
-        Choice::without_offset(Factors::whole(best.offer[0]))
-    })
+        [choice.scale.unit] = best.offer;
+    });
 }

@@ -11,39 +11,41 @@ mod symmetric;
 mod tile;
 mod trial;
 
-use fearless_simd::mask32x16;
+use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
 
 use crate::codec::{Factor, Group, LANES, Search};
 use crate::kernel::lanes::{Lanes, covering_half};
 use crate::kernel::vectorize;
-pub(crate) use tile::Tile;
+pub(crate) use tile::{NonFinite, Tile};
 
-/// `None` if a value is not finite. Both slices have the length of a tile.
+/// Sets the parts of `choice` that the type stores. Both slices have the length of a tile.
 pub(crate) fn choose<S: Simd>(
     simd: S,
     tile: &mut Tile<S>,
     values: &[f32],
     importance: Option<&[f32]>,
-) -> Option<Choice<S>> {
-    let extent = tile.measure(simd, values)?;
-    Some(match tile.codec.search {
-        Search::Largest { level } => vectorize!(simd, {
-            Choice::without_offset(Factors::whole(covering_half(extent.largest / level)))
-        }),
+    choice: &mut Choice<S>,
+) -> Result<(), NonFinite> {
+    tile.measure(simd, values)?;
+    match tile.codec.search {
+        Search::Largest { level } => {
+            vectorize!(simd, choice.scale.unit = covering_half(tile.extent.largest / level));
+        }
         Search::Symmetric { targets, stored } => {
-            tile.weigh(simd, extent.extreme, importance);
-            symmetric::search(simd, tile, targets, stored)
+            tile.weigh(simd, tile.extent.extreme, importance);
+            symmetric::search(simd, tile, targets.tried(importance), stored, choice);
         }
         Search::Affine { overshoots, stored } => {
-            tile.weigh(simd, extent.largest, importance);
-            affine::search(simd, tile, &extent, overshoots, stored)
+            tile.weigh(simd, tile.extent.largest, importance);
+            affine::search(simd, tile, overshoots.tried(importance), stored, choice);
         }
         Search::Byte { scales, beyond, count } => {
-            tile.weigh(simd, extent.largest, importance);
-            byte::search(simd, tile, scales, beyond, count)
+            tile.weigh(simd, tile.extent.largest, importance);
+            byte::search(simd, tile, scales, beyond, count, choice);
         }
-    })
+    }
+    Ok(())
 }
 
 /// A [`Group`] in each lane.
@@ -53,26 +55,20 @@ pub(crate) struct Choice<S: Simd> {
 }
 
 impl<S: Simd> Choice<S> {
-    #[inline(always)]
-    fn without_offset(scale: Factors<S>) -> Self {
-        Self { scale, offset: Factors::whole(Lanes::splat(scale.unit.simd, 0.0)) }
+    pub(crate) fn new(simd: S) -> Self {
+        let zero = Factors { unit: Lanes::splat(simd, 0.0), multiple: Lanes::splat(simd, 1.0) };
+        Self { scale: zero, offset: zero }
     }
 
     #[inline(always)]
-    pub(crate) fn store(&self, groups: &mut [Group; LANES]) {
-        let scale_multiples: fearless_simd::i32x16<S> = self.scale.multiple.to_int();
-        let offset_multiples: fearless_simd::i32x16<S> = self.offset.multiple.to_int();
-        for (lane, group) in groups.iter_mut().enumerate() {
-            *group = Group {
-                scale: Factor {
-                    unit: self.scale.unit[lane],
-                    multiple: scale_multiples[lane] as i8,
-                },
-                offset: Factor {
-                    unit: self.offset.unit[lane],
-                    multiple: offset_multiples[lane] as i8,
-                },
-            };
+    pub(crate) fn store(&self, search: Search, groups: &mut [Group; LANES]) {
+        for (group, scale) in groups.iter_mut().zip(self.scale.each()) {
+            group.scale = scale;
+        }
+        if matches!(search, Search::Affine { .. }) {
+            for (group, offset) in groups.iter_mut().zip(self.offset.each()) {
+                group.offset = offset;
+            }
         }
     }
 }
@@ -86,8 +82,10 @@ pub(crate) struct Factors<S: Simd> {
 
 impl<S: Simd> Factors<S> {
     #[inline(always)]
-    fn whole(unit: Lanes<S>) -> Self {
-        Self { unit, multiple: Lanes::splat(unit.simd, 1.0) }
+    fn each(&self) -> impl Iterator<Item = Factor> {
+        let multiples = self.multiple.to_int::<i32x16<S>>().to_array();
+        let pairs = self.unit.as_array().iter().zip(multiples);
+        pairs.map(|(&unit, multiple)| Factor { unit, multiple: multiple as i8 })
     }
 
     #[inline(always)]
@@ -110,7 +108,7 @@ impl<S: Simd, const N: usize> Best<S, N> {
 
     #[inline(always)]
     fn consider(&mut self, error: Lanes<S>, offer: [Lanes<S>; N]) {
-        let is_better: mask32x16<S> = error.simd_lt(self.error);
+        let is_better = error.simd_lt(self.error);
         self.error = is_better.select(error, self.error);
         for (best, offered) in self.offer.iter_mut().zip(offer) {
             *best = is_better.select(offered, *best);

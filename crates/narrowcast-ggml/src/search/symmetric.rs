@@ -1,80 +1,44 @@
 //! ```text
 //! for each target: fit the levels that put the group's extreme value there
-//! an f16 scale:    round the best fit's scale
-//! a multiple:      let the block's extreme scale set the unit, and take the multiple of least error in any fit
+//! an f16:     round the best fit's scale
+//! a multiple: the block's extreme best scale sets the unit; take the multiple of least error in any fit
 //! ```
 
+use arrayvec::ArrayVec;
 use fearless_simd::prelude::*;
 
-use super::tile::MOST_FITS;
-use super::trial::{squared_levels, trial};
+use super::trial::{Fit, MOST_TRIALS, Residuals, trial};
 use super::{Best, Choice, Factors, Tile, extreme_of_block};
 use crate::codec::{Levels, Stored};
-use crate::kernel::lanes::{Lanes, covering_half, nearest_integer};
+use crate::kernel::lanes::{Lanes, covering_half, nearest_integer, round};
 use crate::kernel::rounding::near_uneven;
 use crate::kernel::vectorize;
 
-/// The error of one set of levels under any scale.
-#[derive(Clone, Copy)]
-struct Fit<S: Simd> {
-    /// The scale of least error.
-    scale: Lanes<S>,
-    error: Lanes<S>,
-    curvature: Lanes<S>,
-}
-
-impl<S: Simd> Fit<S> {
-    #[inline(always)]
-    fn error_at(&self, scale: Lanes<S>) -> Lanes<S> {
-        let miss = scale - self.scale;
-        self.error + self.curvature * miss * miss
-    }
-}
-
-#[inline(never)]
-fn fit<S: Simd>(simd: S, tile: &Tile<S>, scale: Lanes<S>) -> Fit<S> {
-    vectorize!(simd, {
-        let inverse = scale.recip();
-        let offset = Lanes::splat(simd, 0.0);
-        let sums = match tile.codec.levels {
-            Levels::Integers { lowest, highest, .. } => trial(
-                tile,
-                offset,
-                inverse,
-                #[inline(always)]
-                |place| nearest_integer(place, lowest.into(), highest.into()),
-            ),
-            _ => trial(tile, offset, inverse, near_uneven),
-        };
-        let squared_places = tile.energy * inverse * inverse;
-        let curvature = squared_levels(tile, squared_places, sums.times_level, sums.squared);
-        let growth = sums.times_level / curvature;
-        Fit {
-            scale: scale + scale * growth,
-            error: (sums.squared - growth * sums.times_level) * scale * scale,
-            curvature,
-        }
-    })
-}
-
+/// The tile has been divided by its extreme values, so a target is the inverse of a scale.
 #[inline(never)]
 pub(super) fn search<S: Simd>(
     simd: S,
     tile: &Tile<S>,
     targets: &[f32],
     stored: Stored,
-) -> Choice<S> {
+    choice: &mut Choice<S>,
+) {
+    let mut trials = ArrayVec::new();
+    run_trials(simd, tile, targets, &mut trials);
     vectorize!(simd, {
-        let mut fits = arrayvec::ArrayVec::<_, MOST_FITS>::new();
+        let mut fits = ArrayVec::<_, MOST_TRIALS>::new();
         let mut free = Best::new(simd);
-        for &target in targets {
-            let fit = fit(simd, tile, Lanes::splat(simd, 1.0 / target));
+        for (&target, sums) in targets.iter().zip(&trials) {
+            let scale = Lanes::splat(simd, 1.0 / target);
+            let squared_places = tile.energy * (target * target);
+            let fit = Fit::new(tile, scale, squared_places, sums.times_level, sums.squared);
             free.consider(fit.error, [fit.scale]);
             fits.push(fit);
         }
         let scale = free.offer[0] * tile.size;
         let Stored::Multiple { bits } = stored else {
-            return Choice::without_offset(Factors::whole(covering_half(scale)));
+            choice.scale.unit = covering_half(scale);
+            return;
         };
 
         let lowest = -((1 << (bits - 1)) as f32);
@@ -86,6 +50,46 @@ pub(super) fn search<S: Simd>(
             let multiple = nearest_integer(fit.scale * inverse_step, lowest, -lowest - 1.0);
             best.consider(fit.error_at(multiple * step), [multiple]);
         }
-        Choice::without_offset(Factors { unit, multiple: best.offer[0] })
-    })
+        choice.scale = Factors { unit, multiple: best.offer[0] };
+    });
+}
+
+#[inline(never)]
+fn run_trials<S: Simd>(
+    simd: S,
+    tile: &Tile<S>,
+    targets: &[f32],
+    trials: &mut ArrayVec<Residuals<S>, MOST_TRIALS>,
+) {
+    vectorize!(simd, {
+        let zero = Lanes::splat(simd, 0.0);
+        for &target in targets {
+            let inverse = Lanes::splat(simd, target);
+            let reach = target.abs() - 0.45;
+            let sums = match tile.codec.levels {
+                // No value lies further out than the target, so most trials can skip one bound or both.
+                Levels::Integers { highest, .. } if reach < highest.into() => {
+                    trial(tile, zero, inverse, round)
+                }
+                Levels::Integers { lowest, highest, .. } if -reach > lowest.into() => trial(
+                    tile,
+                    zero,
+                    inverse,
+                    #[inline(always)]
+                    |place| round(place.min(f32::from(highest))),
+                ),
+                Levels::Integers { lowest, highest, .. } => trial(
+                    tile,
+                    zero,
+                    inverse,
+                    #[inline(always)]
+                    |place| nearest_integer(place, lowest.into(), highest.into()),
+                ),
+                Levels::Uneven => trial(tile, zero, inverse, near_uneven),
+                Levels::DoubledE2M1 => unreachable!("e2m1 has scales of one byte"),
+            };
+            // Only an offset needs the plain sum.
+            trials.push(Residuals { sum: zero, ..sums });
+        }
+    });
 }

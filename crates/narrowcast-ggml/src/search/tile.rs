@@ -1,17 +1,11 @@
 //! A tile as the searches see it: transposed, divided by its groups' sizes, and weighted.
 
-use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
 
 use crate::codec::Codec;
-use crate::kernel::lanes::{Lanes, Rows, transpose};
+use crate::kernel::lanes::Lanes;
+use crate::kernel::transpose::{Rows, transpose};
 use crate::kernel::vectorize;
-
-/// The most fits that a search keeps.
-pub(super) const MOST_FITS: usize = 64;
-
-/// How much more the error of a group's largest value counts than that of a zero.
-const EMPHASIS: f32 = 1.0;
 
 /// The least importance, as a share of the group's greatest. It makes every sum of weights positive.
 const LEAST_IMPORTANCE: f32 = 1.0 / (1 << 24) as f32;
@@ -20,14 +14,14 @@ pub(crate) struct Tile<S: Simd> {
     pub(super) codec: &'static Codec,
     values: Rows,
     weights: Rows,
+    /// Of the values as they were.
+    pub(super) extent: Extent<S>,
     /// What the values were divided by, so that they lie within ±1 and no sum can overflow.
     pub(super) size: Lanes<S>,
     /// Finite, even where the size is zero.
     pub(super) inverse_size: Lanes<S>,
     /// Σ weight × value².
     pub(super) energy: Lanes<S>,
-    /// Σ weight × value.
-    pub(super) moment: Lanes<S>,
     /// Σ weight.
     pub(super) total_weight: Lanes<S>,
 }
@@ -39,7 +33,12 @@ pub(super) struct Extent<S: Simd> {
     pub largest: Lanes<S>,
     /// The same, with its value's sign.
     pub extreme: Lanes<S>,
+    /// The sum of the magnitudes. It may overflow, which only turns emphasis off.
+    pub total: Lanes<S>,
 }
+
+/// A value is NaN or infinite.
+pub(crate) struct NonFinite;
 
 impl<S: Simd> Tile<S> {
     pub(crate) fn new(simd: S, codec: &'static Codec) -> Self {
@@ -48,10 +47,16 @@ impl<S: Simd> Tile<S> {
             codec,
             values: Rows::ZERO,
             weights: Rows::ZERO,
+            extent: Extent {
+                least: zero,
+                greatest: zero,
+                largest: zero,
+                extreme: zero,
+                total: zero,
+            },
             size: zero,
             inverse_size: zero,
             energy: zero,
-            moment: zero,
             total_weight: zero,
         }
     }
@@ -62,24 +67,28 @@ impl<S: Simd> Tile<S> {
         self.values.0[..self.codec.group_length].iter().zip(&self.weights.0)
     }
 
-    /// Takes in the values. `None` if one is not finite.
+    /// Takes in the values.
     #[inline(never)]
-    pub(super) fn measure(&mut self, simd: S, values: &[f32]) -> Option<Extent<S>> {
+    pub(super) fn measure(&mut self, simd: S, values: &[f32]) -> Result<(), NonFinite> {
         transpose(simd, values, &mut self.values);
         vectorize!(simd, {
             let mut least = Lanes::splat(simd, f32::INFINITY);
             let mut greatest = -least;
-            // As integers, magnitudes order NaN above infinity.
-            let mut largest = i32x16::splat(simd, 0);
+            let mut total = Lanes::splat(simd, 0.0);
             for row in &self.values.0[..self.codec.group_length] {
                 let values = Lanes::load_array_ref(simd, row);
                 least = least.min(values);
                 greatest = greatest.max(values);
-                largest = largest.max(values.abs().bitcast::<i32x16<S>>());
+                total += values.abs();
             }
-            let largest: Lanes<S> = largest.bitcast();
+            let largest = greatest.abs().max(least.abs());
             let extreme = greatest.simd_gt(-least).select(largest, -largest);
-            largest.is_finite().all_true().then_some(Extent { least, greatest, largest, extreme })
+            self.extent = Extent { least, greatest, largest, extreme, total };
+            if total.is_finite().all_true() || values.iter().all(|value| value.is_finite()) {
+                Ok(())
+            } else {
+                Err(NonFinite)
+            }
         })
     }
 
@@ -91,36 +100,50 @@ impl<S: Simd> Tile<S> {
         }
         vectorize!(simd, {
             let length = self.codec.group_length;
-            let mut most_important = Lanes::splat(simd, f32::MIN_POSITIVE);
-            if importance.is_some() {
-                for row in &self.weights.0[..length] {
-                    most_important = most_important.max(Lanes::load_array_ref(simd, row));
-                }
-            }
-            let inverse_importance = most_important.recip();
-            let inverse_size = size.abs().max(f32::MIN_POSITIVE).copysign(size).recip();
-
-            let [mut energy, mut moment, mut total_weight] = [Lanes::splat(simd, 0.0); 3];
-            for (values, weights) in self.values.0[..length].iter_mut().zip(&mut self.weights.0) {
-                let value = Lanes::load_array_ref(simd, values) * inverse_size;
-                let square = value * value;
-                let mut weight = square * EMPHASIS + 1.0;
-                if importance.is_some() {
-                    let share = Lanes::load_array_ref(simd, weights) * inverse_importance;
-                    weight *= share.max(LEAST_IMPORTANCE);
-                }
-                value.store_array(values);
-                weight.store_array(weights);
-                energy += weight * square;
-                moment += weight * value;
-                total_weight += weight;
-            }
             self.size = size;
-            self.inverse_size = inverse_size;
-            self.energy = energy;
-            self.moment = moment;
-            self.total_weight = total_weight;
+            self.inverse_size = size.abs().max(f32::MIN_POSITIVE).copysign(size).recip();
+            if importance.is_some() {
+                let mut greatest = Lanes::splat(simd, f32::MIN_POSITIVE);
+                for row in &self.weights.0[..length] {
+                    greatest = greatest.max(Lanes::load_array_ref(simd, row));
+                }
+                let inverse = greatest.recip();
+                self.divide_and_weigh(
+                    #[inline(always)]
+                    |_, importance| (importance * inverse).max(LEAST_IMPORTANCE),
+                );
+            } else {
+                let total = (self.extent.total * self.inverse_size.abs()).max(1.0);
+                let emphasis = Lanes::splat(simd, self.codec.emphasis * (length * length) as f32)
+                    / (total * total);
+                self.divide_and_weigh(
+                    #[inline(always)]
+                    |square, _| square * emphasis + 1.0,
+                );
+            }
         });
+    }
+
+    /// `weight` takes the square of a divided value, and what its row of weights holds so far.
+    #[inline(always)]
+    fn divide_and_weigh(&mut self, weight: impl Fn(Lanes<S>, Lanes<S>) -> Lanes<S>) {
+        let simd = self.size.simd;
+        let inverse_size = self.inverse_size;
+        let mut energy = Lanes::splat(simd, 0.0);
+        let mut total_weight = Lanes::splat(simd, 0.0);
+        for (values, weights) in
+            self.values.0[..self.codec.group_length].iter_mut().zip(&mut self.weights.0)
+        {
+            let value = Lanes::load_array_ref(simd, values) * inverse_size;
+            let square = value * value;
+            let weight = weight(square, Lanes::load_array_ref(simd, weights));
+            value.store_array(values);
+            weight.store_array(weights);
+            energy += weight * square;
+            total_weight += weight;
+        }
+        self.energy = energy;
+        self.total_weight = total_weight;
     }
 
     /// A scale or a unit as the divided values see it. Beyond these bounds it is as good as zero or as

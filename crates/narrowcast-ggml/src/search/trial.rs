@@ -5,6 +5,8 @@ use fearless_simd::prelude::*;
 use super::Tile;
 use crate::kernel::lanes::Lanes;
 
+pub(super) const MOST_TRIALS: usize = 24;
+
 /// Weighted sums over the residuals, each of which is a value's place less its level.
 ///
 /// Sums of values and levels would give the same fit, but as a small difference of large numbers.
@@ -37,17 +39,41 @@ pub(super) fn trial<S: Simd>(
     sums
 }
 
-/// Σ weight × level², from Σ weight × place² and the sums of the residuals.
-///
-/// A little is added, which outweighs the rounding of this difference. So the result is positive, and
-/// no fit claims less error than it has.
-#[inline(always)]
-pub(super) fn squared_levels<S: Simd>(
-    tile: &Tile<S>,
-    squared_places: Lanes<S>,
-    times_level: Lanes<S>,
-    squared: Lanes<S>,
-) -> Lanes<S> {
-    let margin = (squared_places + tile.total_weight) * (1.0 / 65536.0);
-    (squared_places - (times_level + times_level + squared)).max(0.0) + margin
+/// The error of one trial's levels, as a parabola in the scale.
+#[derive(Clone, Copy)]
+pub(super) struct Fit<S: Simd> {
+    /// The scale of least error.
+    pub scale: Lanes<S>,
+    pub error: Lanes<S>,
+    /// Σ weight × level².
+    curvature: Lanes<S>,
+}
+
+impl<S: Simd> Fit<S> {
+    /// From the scale that was tried, Σ weight × place², and two sums of the [`Residuals`].
+    #[inline(always)]
+    pub(super) fn new(
+        tile: &Tile<S>,
+        scale: Lanes<S>,
+        squared_places: Lanes<S>,
+        times_level: Lanes<S>,
+        squared: Lanes<S>,
+    ) -> Self {
+        // A place is a level plus a residual. The margin outweighs the rounding of this difference, so
+        // that it is positive, and no scale seems to have less error than it has.
+        let margin = (squared_places + tile.total_weight) * (1.0 / 65536.0);
+        let curvature = (squared_places - (times_level + times_level + squared)).max(0.0) + margin;
+        let growth = times_level / curvature;
+        Self {
+            scale: scale + scale * growth,
+            error: (squared - growth * times_level) * scale * scale,
+            curvature,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn error_at(&self, scale: Lanes<S>) -> Lanes<S> {
+        let miss = scale - self.scale;
+        self.error + self.curvature * miss * miss
+    }
 }
