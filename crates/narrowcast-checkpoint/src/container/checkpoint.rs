@@ -10,7 +10,7 @@ use surroundings::Standing;
 
 use super::safetensors::{self, Metadata};
 use super::surroundings::{self, Surroundings};
-use super::{Folder, gguf, has_extension, hub};
+use super::{Folder, gguf, has_extension, hub, pipeline};
 use super::{JsonFile, Tensor, npy};
 use crate::error::{Error, Result};
 use crate::io::SourceFile;
@@ -119,6 +119,31 @@ impl Checkpoint {
         }
         let cause = "it is a GGUF file, which has only ggml's types and llama.cpp's names";
         Err(Error::in_file(&self.path, cause).fix(fix))
+    }
+
+    /// A diffusers pipeline as a checkpoint without tensors, and the names of its components.
+    pub(crate) fn open_pipeline(path: &Path) -> Result<Option<(Self, Vec<String>)>> {
+        Ok(pipeline::open(path)?.map(|(folder, components)| {
+            let checkpoint = Self {
+                path: path.into(),
+                container: Container::Folder(Box::new(folder)),
+                shards: Vec::new(),
+                also_read: Vec::new(),
+                around: None,
+            };
+            (checkpoint, components)
+        }))
+    }
+
+    /// Has a folder's shards written as one file, with all their metadata and no side files.
+    pub(crate) fn join_shards(&mut self) {
+        if let Container::Folder(_) = self.container {
+            let all = self.shards.iter_mut().filter_map(|shard| shard.metadata.take());
+            let metadata: Metadata = all.flatten().collect();
+            self.shards[0].metadata = Some(metadata).filter(|metadata| !metadata.is_empty());
+            self.shards[0].name = PathBuf::new();
+            self.container = Container::Safetensors;
+        }
     }
 
     /// Gives a lone file the surroundings that a copy of it at `path` would have.

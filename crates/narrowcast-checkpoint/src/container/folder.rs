@@ -102,10 +102,12 @@ pub(super) fn find_weights(root: &Path, names: &[PathBuf]) -> Result<PathBuf> {
     // macOS leaves a `._` twin beside each file that it copies to a foreign disk.
     let names: Vec<_> =
         names.iter().filter(|name| !lower_case_name(name).starts_with('.')).cloned().collect();
-    let tests: [fn(&str) -> bool; 4] = [
+    let tests: [fn(&str) -> bool; 6] = [
         |name| name == "model.safetensors",
         |name| name == "model.safetensors.index.json",
-        |name| name.ends_with(".safetensors.index.json"),
+        |name| name == "diffusion_pytorch_model.safetensors",
+        |name| name == "diffusion_pytorch_model.safetensors.index.json",
+        |name| name.contains(".safetensors.index.") && name.ends_with(".json"),
         |name| name.ends_with(".safetensors"),
     ];
     for test in tests {
@@ -149,7 +151,7 @@ fn explain_absence(root: &Path, names: &[PathBuf]) -> Error {
         (files, "Name a GGUF file itself, not its folder.")
     } else if let Some(weights) = only(holds_weights) {
         (weights, "Use the model's safetensors release, or save it as safetensors in Python.")
-    } else if root.join("model_index.json").is_file() {
+    } else if root.join(super::pipeline::INDEX).is_file() {
         (String::new(), "This is a diffusers pipeline; name the folder of one of its components.")
     } else if root.join("snapshots").is_dir() {
         (String::new(), "This is a download cache; name one of the folders in its `snapshots`.")

@@ -12,6 +12,7 @@ mod impostor;
 mod index;
 mod json;
 pub(crate) mod npy;
+mod pipeline;
 pub(crate) mod safetensors;
 mod side_files;
 mod surroundings;

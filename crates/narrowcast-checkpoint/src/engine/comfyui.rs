@@ -9,6 +9,7 @@ use crate::model::{Role, role_of};
 pub(super) const RULES: Rules = Rules {
     name: "comfyui",
     layout: &ComfyUi,
+    loads_one_file: true,
     schemes: &[Scheme::FP8_TENSOR, Scheme::MXFP8, Scheme::NVFP4],
     activations: &[Scheme::FP8_TENSOR, Scheme::MXFP8, Scheme::NVFP4],
     group_sizes: GroupSizes { preferred: &[], allows: |_| false, description: "fixed" },

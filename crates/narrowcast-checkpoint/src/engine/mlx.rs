@@ -11,6 +11,7 @@ use crate::model::{Role, Selection, joint_group, role_of};
 pub(super) const RULES: Rules = Rules {
     name: "mlx",
     layout: &Mlx,
+    loads_one_file: false,
     schemes: &[
         Scheme::AFFINE2,
         Scheme::AFFINE3,

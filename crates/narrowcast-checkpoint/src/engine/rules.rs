@@ -13,6 +13,8 @@ use crate::model::{Role, Selection, Source};
 pub(crate) struct Rules {
     pub name: &'static str,
     pub layout: &'static dyn Store,
+    /// Whether it takes no folder, so that shards must be joined.
+    pub loads_one_file: bool,
     pub schemes: &'static [Scheme],
     /// The schemes under which it can quantize activations too.
     pub activations: &'static [Scheme],

@@ -22,6 +22,11 @@ pub struct Output {
 }
 
 impl Output {
+    /// The place of one component of a pipeline.
+    pub(crate) fn within(&self, name: &str) -> Self {
+        Self { path: self.path.join(name), force: self.force }
+    }
+
     /// A path where nothing exists yet, or an empty folder.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), force: false }
@@ -61,8 +66,12 @@ impl Destination {
             || names_another_kind
             || !is_folder && ends_like_a_folder(path)
         {
+            let is_joined =
+                !is_folder && (input.path.is_dir() || has_extension(&input.path, "json"));
+            let reason =
+                if is_joined { "since the engine loads only one file" } else { "like the input" };
             return Err(Error::usage(format_args!(
-                "'{}': the output must be {kind}, like the input",
+                "'{}': the output must be {kind}, {reason}",
                 path.display()
             )));
         }

@@ -109,8 +109,17 @@ impl Draft {
     }
 
     pub(crate) fn finish(self, output: Output) -> Result<Plan> {
+        self.finish_around(output, Vec::new())
+    }
+
+    /// Like [`finish`](Self::finish), for a folder with these subfolders, each under its own plan.
+    pub(crate) fn finish_around(
+        self,
+        output: Output,
+        components: Vec<(String, Plan)>,
+    ) -> Result<Plan> {
         let Self { checkpoint, entries: Entries { reports: tensors, steps }, mut notes } = self;
-        let mut destination = Destination::new(&output, &checkpoint)?;
+        let destination = Destination::new(&output, &checkpoint)?;
         let source_folder = checkpoint.folder().map(|folder| folder.root.clone());
         let Checkpoint { path: input, container, shards, also_read, .. } = checkpoint;
         let mut sources: Vec<_> = shards.iter().map(|shard| shard.file.clone()).collect();
@@ -133,8 +142,11 @@ impl Draft {
                         .map(JsonFile::name),
                 )
                 .collect();
-            let side_files =
-                folder.side_files(|name| handled.contains(name), destination.path(), &mut notes)?;
+            let is_handled = |name: &Path| {
+                handled.contains(name)
+                    || components.iter().any(|(folder, _)| name.starts_with(folder))
+            };
+            let side_files = folder.side_files(is_handled, destination.path(), &mut notes)?;
 
             let Folder { root, index, config, params, .. } = *folder;
             read_paths.push(root);
@@ -168,8 +180,6 @@ impl Draft {
             }
         }
 
-        read_paths.extend(sources.iter().map(|file| file.path.clone()));
-        destination.check(&read_paths, files.iter().map(|file| file.name.clone()).collect())?;
         let report = Report {
             input,
             output: output.path,
@@ -179,7 +189,12 @@ impl Draft {
             notes,
             tensors,
         };
-        Ok(Plan { destination, source_folder, sources, files, steps, report })
+        let mut plan = Plan { destination, source_folder, sources, files, steps, report };
+        components.into_iter().for_each(|(name, component)| plan.absorb(&name, component));
+        read_paths.extend(plan.sources.iter().map(|file| file.path.clone()));
+        plan.destination
+            .check(&read_paths, plan.files.iter().map(|file| file.name.clone()).collect())?;
+        Ok(plan)
     }
 }
 

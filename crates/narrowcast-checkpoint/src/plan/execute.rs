@@ -32,6 +32,10 @@ impl Plan {
         &self.report
     }
 
+    pub(crate) fn add_notes(&mut self, notes: Vec<String>) {
+        self.report.notes.extend(notes);
+    }
+
     /// Like [`report`](Self::report), for a plan that will not be executed.
     pub fn into_report(self) -> Report {
         self.report
@@ -69,7 +73,7 @@ impl Plan {
                     file.write_all(config.text().as_bytes()).map_err(failed)?
                 }
                 Contents::Index(index) => {
-                    index::write(index, &files, &report.tensors, &file).map_err(failed)?
+                    index::write(index, name, &files, &report.tensors, &file).map_err(failed)?
                 }
                 Contents::Copy(copy) => fill(&mut crew, &file, &path, &[(copy, &[0])], |_, _| {})?,
                 Contents::Tensors(head, range) => {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
@@ -25,20 +26,24 @@ pub(super) fn set_total_size(index: &mut JsonFile, tensors: &[TensorReport]) {
     }
 }
 
-/// Writes the input's `index`, with the outputs of `tensors` in place of its own.
+/// Writes the input's `index`, with the outputs of `tensors` in place of its own. `name` is its place
+/// in the output.
 pub(super) fn write(
     index: &JsonFile,
+    name: &Path,
     files: &[PlannedFile],
     tensors: &[TensorReport],
     file: impl Write,
 ) -> io::Result<()> {
-    let names: Vec<_> =
-        files.iter().map(|file| file.name.to_string_lossy().replace('\\', "/")).collect();
+    let folder = name.parent().unwrap_or(name);
+    let shards = files.iter().filter_map(|file| {
+        let Contents::Tensors(_, range) = &file.contents else { return None };
+        Some((file.name.strip_prefix(folder).ok()?.to_string_lossy().replace('\\', "/"), range))
+    });
+    let shards: Vec<_> = shards.collect();
     let mut homes = Vec::new();
-    for (shard, name) in files.iter().zip(&names) {
-        if let Contents::Tensors(_, range) = &shard.contents {
-            homes.extend(outputs(&tensors[range.clone()]).map(|output| (output.name(), name)));
-        }
+    for (name, range) in &shards {
+        homes.extend(outputs(&tensors[(*range).clone()]).map(|output| (output.name(), name)));
     }
     homes.sort_unstable();
     let mut file = BufWriter::new(file);

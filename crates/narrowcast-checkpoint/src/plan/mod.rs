@@ -1,5 +1,6 @@
 //! Writes a checkpoint: lay out its files from a verb's decisions, then fill them.
 
+mod component;
 mod contents;
 mod draft;
 mod execute;

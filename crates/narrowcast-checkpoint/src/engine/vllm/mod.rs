@@ -22,6 +22,7 @@ pub(super) const RULES: Rules = Rules {
     name: "vllm",
     // SGLang, which serves the same files, finds no kernel for mxfp8 without its activations.
     layout: &CompressedTensorsStore { declares_mxfp8_activations: true },
+    loads_one_file: false,
     schemes: &[
         Scheme::FP8,
         Scheme::FP8_TENSOR,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use narrowcast::{Element, Overflow, Rounding, TypeNames};
 
-use crate::container::{Checkpoint, Container, Tensor, safetensors};
+use crate::container::{Checkpoint, Container, Tensor, TensorInfo, names, safetensors};
 use crate::error::{Error, Result};
 use crate::layout::{Model, remove_stale_config};
 use crate::model::{Reason, preserve_model_type};
@@ -75,73 +75,107 @@ impl CastOptions {
 
 impl Plan {
     /// Plans to convert a checkpoint's float tensors and copy the rest, or to convert a `.npy`
-    /// array of any number type.
+    /// array of any number type. In a diffusers pipeline each component is converted, and a tensor is
+    /// also named after it, as in `vae/decoder.conv_in.weight`.
     ///
     /// # Errors
     ///
     /// If the input is damaged or quantized, its kind of file cannot hold the target type, or the
     /// output may not be written.
     pub fn cast(input: impl AsRef<Path>, output: Output, options: &CastOptions) -> Result<Self> {
-        let to = options.to;
-        let (Some(target), true) =
-            (TypeNames::of_element(to), options.from.is_none_or(is_built_in))
-        else {
+        if !is_built_in(options.to) || !options.from.is_none_or(is_built_in) {
             return Err(Error::usage("a file cannot record a custom format"));
-        };
+        }
         let keep = Patterns::keep(&options.keep)?;
-        let mut checkpoint = Checkpoint::open(input.as_ref(), options.from)?;
-        checkpoint.refuse_gguf(
-            "Use `narrowcast quantize` with `to` f16, bf16 or f32. For another type, first `narrowcast dequantize` it to a .safetensors file.",
-        )?;
-
-        let (entries, mut notes) = if let Container::Npy { fortran_order } = checkpoint.container {
-            if !options.keep.is_empty() {
-                return Err(Error::usage("`keep` is for checkpoints; a .npy file has one array"));
+        let input = input.as_ref();
+        let mut plan = match Checkpoint::open_pipeline(input)? {
+            None => cast_model(input, output, options, &|tensor| keep.matches(tensor.name()))?,
+            Some((checkpoint, names)) => {
+                let cast_component = |name: String| {
+                    let is_kept = |tensor: &Tensor| {
+                        keep.matches(tensor.name())
+                            || keep.matches(&format!("{name}/{}", tensor.name()))
+                    };
+                    let plan =
+                        cast_model(&input.join(&name), output.within(&name), options, &is_kept)?;
+                    Ok((name, plan))
+                };
+                let components = names.into_iter().map(cast_component).collect::<Result<_>>()?;
+                let entries = std::iter::empty().collect();
+                Draft { checkpoint, entries, notes: Vec::new() }
+                    .finish_around(output, components)?
             }
-            let convert = |array| {
-                entry(array, CastStep::new(array, options, options.rounding, fortran_order))
-            };
-            (checkpoint.tensors().map(convert).collect(), Vec::new())
-        } else {
-            if safetensors::stored_name(target).is_none() {
-                return Err(unnameable(to));
-            }
-            refuse_quantized(&checkpoint, options.unscaled)?;
-            let entries =
-                checkpoint.tensors().map(|t| decide(t, options, &keep)).collect::<Result<_>>()?;
-            (entries, keep.notes(&Model::plain(&checkpoint)))
         };
-
-        let is_array = matches!(checkpoint.container, Container::Npy { .. });
-        let converts = is_array
-            || checkpoint.tensors().any(|t| t.float_element().is_some() && !keep.matches(t.name()));
-        if !converts {
-            notes.push("there is no float tensor to convert, so the output is a copy".into());
-        }
-        if remove_stale_config(&mut checkpoint) {
-            notes.push("a quantization config is dropped, because the weights are plain".into());
-        }
-        if converts {
-            preserve_model_type(&mut checkpoint, to);
-        }
-        if !is_array {
-            become_output(&mut checkpoint, &output, to, &keep);
-            if Model::is_ambiguous(&checkpoint) {
-                notes.push("the output could pass for a quantized checkpoint, so narrowcast will need `unscaled` to read it".into());
-            }
-        }
-        let mut draft = Draft { checkpoint, entries, notes };
-        if converts {
-            draft.set_config_dtype(to);
-        }
-        draft.finish(output)
+        let names = plan.report().tensors.iter().flat_map(|tensor| {
+            [&tensor.source].into_iter().chain(&tensor.outputs).map(TensorInfo::name)
+        });
+        plan.add_notes(keep.notes_for(names, "tensor"));
+        Ok(plan)
     }
 }
 
+fn cast_model(
+    input: &Path,
+    output: Output,
+    options: &CastOptions,
+    is_kept: &dyn Fn(&Tensor) -> bool,
+) -> Result<Plan> {
+    let to = options.to;
+    let mut checkpoint = Checkpoint::open(input, options.from)?;
+    checkpoint.refuse_gguf(
+            "Use `narrowcast quantize` with `to` f16, bf16 or f32. For another type, first `narrowcast dequantize` it to a .safetensors file.",
+        )?;
+
+    let mut notes = Vec::new();
+    let entries = if let Container::Npy { fortran_order } = checkpoint.container {
+        if !options.keep.is_empty() {
+            return Err(Error::usage("`keep` is for checkpoints; a .npy file has one array"));
+        }
+        let convert =
+            |array| entry(array, CastStep::new(array, options, options.rounding, fortran_order));
+        checkpoint.tensors().map(convert).collect()
+    } else {
+        if safetensors::stored_name(names(to)).is_none() {
+            return Err(unnameable(to));
+        }
+        refuse_quantized(&checkpoint, options.unscaled)?;
+        checkpoint.tensors().map(|t| decide(t, options, is_kept(t))).collect::<Result<_>>()?
+    };
+
+    let is_array = matches!(checkpoint.container, Container::Npy { .. });
+    let converts =
+        is_array || checkpoint.tensors().any(|t| t.float_element().is_some() && !is_kept(t));
+    if !converts {
+        notes.push("there is no float tensor to convert, so the output is a copy".into());
+    }
+    if remove_stale_config(&mut checkpoint) {
+        notes.push("a quantization config is dropped, because the weights are plain".into());
+    }
+    if converts {
+        preserve_model_type(&mut checkpoint, to);
+    }
+    if !is_array {
+        become_output(&mut checkpoint, &output, to, is_kept);
+        if Model::is_ambiguous(&checkpoint) {
+            notes.push("the output could pass for a quantized checkpoint, so narrowcast will need `unscaled` to read it".into());
+        }
+    }
+    let mut draft = Draft { checkpoint, entries, notes };
+    if converts {
+        draft.set_config_dtype(to);
+    }
+    draft.finish(output)
+}
+
 /// Gives the checkpoint the types and the surroundings that a reader of the output will find.
-fn become_output(checkpoint: &mut Checkpoint, output: &Output, to: Element, keep: &Patterns<'_>) {
+fn become_output(
+    checkpoint: &mut Checkpoint,
+    output: &Output,
+    to: Element,
+    is_kept: &dyn Fn(&Tensor) -> bool,
+) {
     for tensor in checkpoint.shards.iter_mut().flat_map(|shard| &mut shard.tensors) {
-        if tensor.float_element().is_some() && !keep.matches(tensor.name()) {
+        if tensor.float_element().is_some() && !is_kept(tensor) {
             tensor.info = tensor.with_element(to);
         }
     }
@@ -170,11 +204,11 @@ fn entry(tensor: &Tensor, step: CastStep) -> Entry {
     )
 }
 
-fn decide(tensor: &Tensor, options: &CastOptions, keep: &Patterns<'_>) -> Result<Entry> {
+fn decide(tensor: &Tensor, options: &CastOptions, is_kept: bool) -> Result<Entry> {
     if tensor.float_element().is_none() {
         return Ok(Entry::copy(tensor, "not a float"));
     }
-    if keep.matches(tensor.name()) {
+    if is_kept {
         return Ok(Entry::copy(tensor, Reason::Kept.description()));
     }
     if !tensor.with_element(options.to).fills_whole_bytes() {

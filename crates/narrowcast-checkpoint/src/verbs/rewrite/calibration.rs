@@ -8,6 +8,7 @@ use narrowcast::Element;
 
 use crate::container::{Checkpoint, Tensor};
 use crate::error::{Error, Result};
+use crate::io::SourceFile;
 use crate::model::{Selection, is_number};
 use crate::values::Values;
 
@@ -18,8 +19,11 @@ const LARGEST: &str = "input_max";
 
 const CALIBRATE: &str = "Make one for this model with Python's narrowcast.calibrate.";
 
-/// By the name of the weight, in the model that is quantized.
-pub(super) struct Calibration(HashMap<Arc<str>, Layer>);
+pub(super) struct Calibration {
+    pub file: Arc<SourceFile>,
+    /// By the name of the weight, in the model that is quantized.
+    layers: HashMap<Arc<str>, Layer>,
+}
 
 struct Layer {
     mean_squares: Tensor,
@@ -84,17 +88,17 @@ impl Calibration {
             let mean_squares = floats(MEAN_SQUARE, choice.info().matrix()[1])?;
             layers.insert(name.clone(), Layer { mean_squares, largest: floats(LARGEST, 1)? });
         }
-        Ok(Self(layers))
+        Ok(Self { file: file.shards[0].file.clone(), layers })
     }
 
     /// The mean square of each of a layer's input channels, as one row.
     pub(super) fn importance(&self, weight: &str) -> Option<Values> {
-        self.0.get(weight).map(|layer| Values::plain(&layer.mean_squares))
+        self.layers.get(weight).map(|layer| Values::plain(&layer.mean_squares))
     }
 
     /// The largest magnitude among a layer's inputs.
     pub(super) fn largest_input(&self, weight: &str) -> Result<Option<f32>> {
-        let Some(Layer { largest, .. }) = self.0.get(weight) else { return Ok(None) };
+        let Some(Layer { largest, .. }) = self.layers.get(weight) else { return Ok(None) };
         match Values::plain(largest).first()? {
             value @ 0.0..=f32::MAX => Ok(Some(value)),
             value => Err(largest.error(format_args!("it is {value}")).fix(CALIBRATE)),

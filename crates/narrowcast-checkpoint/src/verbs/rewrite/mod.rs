@@ -80,5 +80,9 @@ pub(super) fn rewrite(input: &Path, output: Output, request: &Request<'_>) -> Re
     notes.extend((rules.prepare)(&mut checkpoint, &selection));
     rules.layout.record(&mut checkpoint, &selection);
     drop(selection);
+    if rules.loads_one_file {
+        checkpoint.join_shards();
+    }
+    checkpoint.also_read.extend(calibration.map(|calibration| calibration.file));
     Draft { checkpoint, entries, notes }.finish(output)
 }
