@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers as tf
 from models import kl_divergence, load, predict
-from tiny_models import Family
+from tiny_models import DEPTH, EXPERTS, Family
 
 import narrowcast as nc
 
@@ -112,14 +112,33 @@ def test_transformers_quantizes_the_activations(llama, tmp_path, scheme):
     assert model.generate(tokens(1)[:1], min_new_tokens=3, max_new_tokens=3).shape == (1, 67)
 
 
-def test_an_input_scale_puts_the_largest_input_at_the_end_of_nvfp4s_range(llama, tmp_path):
+def layers_scaled_by_their_largest_input(quantized, calibration):
+    """The layers whose input scale puts that input at the end of nvfp4's range."""
+    recorded = nc.load(calibration)
+    scales = {
+        name.removesuffix(".input_global_scale"): scale.item()
+        for name, scale in nc.load(quantized).items()
+        if name.endswith(".input_global_scale")
+    }
+    return [
+        layer
+        for layer, scale in scales.items()
+        if scale * recorded[f"{layer}.input_max"].item() == pytest.approx(6 * 448)
+    ]
+
+
+def test_each_layer_gets_its_own_calibration(llama, tmp_path):
     source, calibration = llama
-    nc.checkpoint.quantize(
-        source, tmp_path / "w4a4", to="nvfp4", calibration=calibration, activations=True
-    )
-    recorded, stored = nc.load(calibration), nc.load(tmp_path / "w4a4")
-    layers = [name.removesuffix(".weight_packed") for name in stored if name.endswith("_packed")]
-    assert len(layers) == 4 * 7
-    for layer in layers:
-        product = stored[f"{layer}.input_global_scale"] * recorded[f"{layer}.input_max"]
-        assert product.item() == pytest.approx(6 * 448)
+    options = {"calibration": calibration, "activations": True, "quiet": True}
+    nc.checkpoint.quantize(source, tmp_path / "w4a4", to="nvfp4", **options)
+    assert len(layers_scaled_by_their_largest_input(tmp_path / "w4a4", calibration)) == DEPTH * 7
+
+
+# Stored one by one; and stored in stacks that `quantize` splits, under other names and transposed.
+@pytest.mark.parametrize("name", ["mixtral", "granitemoe", "llama4_text"])
+def test_each_expert_gets_its_own_calibration(tmp_path, name):
+    source, calibration = save_calibrated(name, tmp_path)
+    options = {"engine": "vllm", "calibration": calibration, "activations": True, "quiet": True}
+    nc.checkpoint.quantize(source, tmp_path / "w4a4", to="nvfp4", **options)
+    layers = layers_scaled_by_their_largest_input(tmp_path / "w4a4", calibration)
+    assert sum(".experts." in layer for layer in layers) == DEPTH * EXPERTS * 3

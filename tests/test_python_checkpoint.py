@@ -14,6 +14,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import gguf
 import ml_dtypes
 import numpy as np
 import pytest
@@ -115,6 +116,21 @@ def test_repack_keeps_the_codes(model):
     assert [tensor["action"] for tensor in report["tensors"]].count("repack") == len(LAYERS)
     codes = nc.load("mxfp4")[f"{LAYERS[0]}.weight_packed"]
     assert nc.load("mlx")[f"{LAYERS[0]}.weight"].tobytes() == codes.tobytes()
+
+
+def test_a_gguf_in_one_type_throughout(model):
+    writer = gguf.GGUFWriter("model.gguf", "llama")
+    writer.add_block_count(1)
+    for name in ["blk.0.attn_q.weight", "output.weight"]:
+        writer.add_tensor(name, np.ones((4, 256), np.float16))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    for pure, expected in [(False, {"Q4_0", "Q6_K"}), (True, {"Q4_0"})]:
+        nc.checkpoint.quantize("model.gguf", f"{pure}.gguf", to="q4_0", pure=pure)
+        tensors = gguf.GGUFReader(f"{pure}.gguf").tensors
+        assert {tensor.tensor_type.name for tensor in tensors} == expected
 
 
 def test_codes_in_a_npy_file(model):
