@@ -28,7 +28,7 @@ impl Codec {
             group_length: L::GROUP_LENGTH,
             levels,
             search,
-            emphasis: 0.3,
+            emphasis: 0.2,
             pack: pack::<L>,
             unpack: unpack::<L>,
         }

@@ -19,15 +19,15 @@ use crate::slices::Source;
 ///
 /// let row: Vec<f32> = (0..32).map(|i| (i as f32).sin()).collect();
 /// let mut importance = [1.0; 32];
-/// importance[6] = 1000.0;
+/// importance[4] = 1000.0;
 ///
 /// let error = |quantizer: Quantizer| {
 ///     let mut restored = [0.0_f32; 32];
 ///     dequantize_into(Type::Q4_0, &quantizer.quantize(&row, 32)?, &mut restored)?;
-///     Ok::<_, narrowcast_ggml::Error>((restored[6] - row[6]).abs())
+///     Ok::<_, narrowcast_ggml::Error>((restored[4] - row[4]).abs())
 /// };
 /// let plain = Quantizer::new(Type::Q4_0);
-/// assert!(error(plain.importance(&importance))? < error(plain)? / 4.0);
+/// assert!(error(plain.importance(&importance))? < error(plain)? / 10.0);
 /// # Ok::<(), narrowcast_ggml::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]

@@ -58,7 +58,7 @@ pub(super) const UNSIGNED_4: Candidates<[f32; 2]> = Candidates {
         [0.8, 0.3], [0.4, 0.7], [0.8, -0.1], [0.5, 0.4], [0.4, 1.1], [-0.3, 0.3],
         [-1.1, -0.7], [-0.7, -1.1], [-1.1, -0.1], [0.0, 1.2],
     ],
-    without_importance: 10,
+    without_importance: 11,
 };
 
 #[rustfmt::skip]
@@ -69,5 +69,5 @@ pub(super) const UNSIGNED_5: Candidates<[f32; 2]> = Candidates {
         [0.0, 0.7], [-1.9, -1.9], [0.4, 0.4], [-1.8, -1.2], [-1.1, -1.8], [0.6, 0.2],
         [0.2, 0.6], [-0.2, -0.7], [0.9, 0.0], [-0.1, -0.3],
     ],
-    without_importance: 10,
+    without_importance: 11,
 };

@@ -15,6 +15,9 @@ use super::rounding::look_up;
 use super::{prefetch, vectorize, with_token};
 use crate::codec::{Codec, Fields, Levels};
 
+/// In bytes: two of the longer tiles.
+const PREFETCH_DISTANCE: usize = 4096;
+
 /// `blocks` hold as many values as there is room for.
 pub(crate) fn decode(level: Level, codec: &Codec, blocks: &[u8], values: &mut [f32]) {
     let mut fields = Fields::EMPTY;
@@ -48,7 +51,7 @@ fn decode_tile<S: Simd>(simd: S, codec: &Codec, fields: &mut Fields, values: &mu
 fn scale_levels<const LENGTH: usize>(fields: &Fields, values: &mut [f32]) {
     let groups = fields.groups.iter().zip(fields.codes.as_chunks::<LENGTH>().0);
     for (values, (group, &levels)) in values.as_chunks_mut::<LENGTH>().0.iter_mut().zip(groups) {
-        prefetch(values, 4096);
+        prefetch(values, PREFETCH_DISTANCE);
         let scale = group.scale.value();
         let offset = group.offset.value();
         for i in 0..LENGTH {

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, i32x16};
+use narrowcast::{Cast, convert};
 
 use super::lanes::{Lanes, reciprocal};
 use super::rounding::{e2m1_code, integer_level, uneven_code};
@@ -48,12 +49,12 @@ impl Encoder<'_> {
         let mut fields = Fields::EMPTY;
         for (start, blocks) in (0..).step_by(length).zip(blocks.chunks_mut(codec.bytes(length))) {
             let range = start..source.len().min(start + length);
-            // In halves, since a core tracks only so many misses.
+            // The next tile is fetched in halves, since a core tracks only so many misses.
             let bytes = source.bytes(range.clone());
             let (first_half, second_half) = bytes.split_at(bytes.len() / 2);
             let values = match source {
                 Source::F32(values) if range.len() == length => &values[range],
-                _ => widen(simd, source, range, &mut wide[..length]),
+                _ => widen(source, range, &mut wide[..length]),
             };
             let importance =
                 self.importance.map(|row| repeat(row, first + start, &mut wrapped[..length]));
@@ -71,30 +72,14 @@ impl Encoder<'_> {
 }
 
 /// Fills `wide`, with zeros after the values.
-#[inline(never)]
-fn widen<'a, S: Simd>(
-    simd: S,
-    source: Source,
-    range: Range<usize>,
-    wide: &'a mut [f32],
-) -> &'a [f32] {
-    vectorize!(simd, {
-        let (used, padding) = wide.split_at_mut(range.len());
-        padding.fill(0.0);
-        match source {
-            Source::F32(values) => used.copy_from_slice(&values[range]),
-            Source::BF16(values) => {
-                for (wide, value) in used.iter_mut().zip(&values[range]) {
-                    *wide = f32::from_bits(u32::from(value.to_bits()) << 16);
-                }
-            }
-            Source::F16(values) => {
-                for (wide, value) in used.iter_mut().zip(&values[range]) {
-                    *wide = value.to_f32();
-                }
-            }
-        }
-    });
+fn widen<'a>(source: Source, range: Range<usize>, wide: &'a mut [f32]) -> &'a [f32] {
+    let (used, padding) = wide.split_at_mut(range.len());
+    padding.fill(0.0);
+    match source {
+        Source::F32(values) => used.copy_from_slice(&values[range]),
+        Source::BF16(values) => convert(&values[range], used, Cast::new()),
+        Source::F16(values) => convert(&values[range], used, Cast::new()),
+    }
     wide
 }
 

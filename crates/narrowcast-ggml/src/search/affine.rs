@@ -30,6 +30,14 @@ impl<S: Simd> AffineFit<S> {
         self.mean_value - scale * self.mean_level
     }
 
+    /// The scale of least error, where the offset may not be above zero.
+    #[inline(always)]
+    fn scale_without_positive_offset(&self, tile: &Tile<S>) -> Lanes<S> {
+        let excess = self.best_offset(self.centred.scale).max(0.0);
+        let pull = tile.total_weight * self.mean_level;
+        self.centred.scale + pull * excess / (self.centred.curvature + pull * self.mean_level)
+    }
+
     #[inline(always)]
     fn error_at(&self, tile: &Tile<S>, scale: Lanes<S>, offset: Lanes<S>) -> Lanes<S> {
         let miss = offset - self.best_offset(scale);
@@ -46,25 +54,30 @@ pub(super) fn search<S: Simd>(
     stored: Stored,
     choice: &mut Choice<S>,
 ) {
-    // Offsets that are multiples of one unit share its sign.
-    let highest_offset = if matches!(stored, Stored::Half) { 1.0 } else { 0.0 };
     let mut fits = ArrayVec::new();
-    fit_each(simd, tile, overshoots, highest_offset, &mut fits);
+    fit_each(simd, tile, overshoots, stored, &mut fits);
     vectorize!(simd, {
         let mut free = Best::new(simd);
-        for fit in &fits {
-            let scale = fit.centred.scale;
-            let offset = fit.best_offset(scale).min(highest_offset);
-            free.consider(fit.error_at(tile, scale, offset), [scale, offset]);
-        }
-        let scale = free.offer[0].max(0.0) * tile.size;
-        let offset = free.offer[1] * tile.size;
         let Stored::Multiple { bits } = stored else {
-            choice.scale.unit = covering_half(scale);
-            choice.offset.unit = FloatGrid::F16.nearest(offset);
+            for fit in &fits {
+                let scale = fit.centred.scale;
+                free.consider(fit.centred.error, [scale, fit.best_offset(scale)]);
+            }
+            choice.scale.unit = covering_half(free.offer[0] * tile.size);
+            choice.offset.unit = FloatGrid::F16.nearest(free.offer[1] * tile.size);
             return;
         };
 
+        // Offsets that are multiples of one unit share its sign, which in ggml's files is negative.
+        let mut scales = ArrayVec::<_, MOST_TRIALS>::new();
+        for fit in &fits {
+            let scale = fit.scale_without_positive_offset(tile);
+            let offset = fit.best_offset(scale).min(0.0);
+            free.consider(fit.error_at(tile, scale, offset), [scale, offset]);
+            scales.push(scale);
+        }
+        let scale = free.offer[0].max(0.0) * tile.size;
+        let offset = free.offer[1] * tile.size;
         let most = ((1 << bits) - 1) as f32;
         let groups = tile.codec.groups_in_block();
         choice.scale.unit = covering_half(extreme_of_block(scale, groups) / most);
@@ -74,11 +87,10 @@ pub(super) fn search<S: Simd>(
         let inverse_scale_step = scale_step.recip();
         let inverse_offset_step = offset_step.recip();
         let mut best = Best::new(simd);
-        for fit in &fits {
+        for (fit, &ideal) in fits.iter().zip(&scales) {
             // The farther multiple of the scale wins where its offset rounds better.
             for side in [-0.5, 0.5] {
-                let scale_multiple =
-                    nearest_integer(fit.centred.scale * inverse_scale_step + side, 0.0, most);
+                let scale_multiple = nearest_integer(ideal * inverse_scale_step + side, 0.0, most);
                 let scale = scale_multiple * scale_step;
                 let offset_multiple =
                     nearest_integer(fit.best_offset(scale) * inverse_offset_step, 0.0, most);
@@ -95,13 +107,14 @@ fn fit_each<S: Simd>(
     simd: S,
     tile: &Tile<S>,
     overshoots: &[[f32; 2]],
-    highest_offset: f32,
+    stored: Stored,
     fits: &mut ArrayVec<AffineFit<S>, MOST_TRIALS>,
 ) {
     let Levels::Integers { highest, .. } = tile.codec.levels else {
         unreachable!("only integers have offsets")
     };
     let highest = f32::from(highest);
+    let highest_offset = if matches!(stored, Stored::Half) { 1.0 } else { 0.0 };
     vectorize!(simd, {
         let least = (tile.extent.least * tile.inverse_size).min(highest_offset);
         let range = (tile.extent.greatest * tile.inverse_size - least).max(NARROWEST);

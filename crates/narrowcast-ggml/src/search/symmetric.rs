@@ -65,19 +65,22 @@ fn run_trials<S: Simd>(
         let zero = Lanes::splat(simd, 0.0);
         for &target in targets {
             let inverse = Lanes::splat(simd, target);
-            let reach = target.abs() - 0.45;
+            // No value lies further out than the target, give or take a rounding error. So most trials
+            // can skip one bound, or both.
+            let furthest_level = (target.abs() + 0.51) as i16;
             let sums = match tile.codec.levels {
-                // No value lies further out than the target, so most trials can skip one bound or both.
-                Levels::Integers { highest, .. } if reach < highest.into() => {
+                Levels::Integers { highest, .. } if furthest_level <= highest.into() => {
                     trial(tile, zero, inverse, round)
                 }
-                Levels::Integers { lowest, highest, .. } if -reach > lowest.into() => trial(
-                    tile,
-                    zero,
-                    inverse,
-                    #[inline(always)]
-                    |place| round(place.min(f32::from(highest))),
-                ),
+                Levels::Integers { lowest, highest, .. } if -furthest_level >= lowest.into() => {
+                    trial(
+                        tile,
+                        zero,
+                        inverse,
+                        #[inline(always)]
+                        |place| round(place.min(f32::from(highest))),
+                    )
+                }
                 Levels::Integers { lowest, highest, .. } => trial(
                     tile,
                     zero,

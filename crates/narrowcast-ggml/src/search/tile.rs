@@ -108,9 +108,12 @@ impl<S: Simd> Tile<S> {
                     greatest = greatest.max(Lanes::load_array_ref(simd, row));
                 }
                 let inverse = greatest.recip();
+                // A little emphasis remains, for the activations that calibration did not see.
                 self.divide_and_weigh(
                     #[inline(always)]
-                    |_, importance| (importance * inverse).max(LEAST_IMPORTANCE),
+                    |square, importance| {
+                        (importance * inverse).max(LEAST_IMPORTANCE) * (square + 1.0)
+                    },
                 );
             } else {
                 let total = (self.extent.total * self.inverse_size.abs()).max(1.0);

@@ -46,7 +46,7 @@ pub(super) struct Fit<S: Simd> {
     pub scale: Lanes<S>,
     pub error: Lanes<S>,
     /// Σ weight × level².
-    curvature: Lanes<S>,
+    pub curvature: Lanes<S>,
 }
 
 impl<S: Simd> Fit<S> {

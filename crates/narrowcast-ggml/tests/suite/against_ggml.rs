@@ -2,7 +2,7 @@
 
 use narrowcast_ggml::{Quantizer, Type};
 
-use crate::samples::{block_types, bytes, decode, digest, importance, sqnr, weights};
+use crate::samples::{block_types, bytes, decode, digest, importance, round_trip, sqnr, weights};
 
 const COUNT: usize = 65_536;
 const ROW_LENGTH: usize = 1024;
@@ -81,5 +81,14 @@ fn searches_lose_less_than_its_own() {
         let ours =
             [measure(quantizer, &[1.0]), measure(quantizer.importance(&importance), &importance)];
         assert!(ours[0] >= plain && ours[1] >= weighted, "{to}: {ours:?}");
+    }
+}
+
+/// The offsets of these types cannot be positive, as the best ones for such values would be.
+#[test]
+fn values_far_above_zero_lose_less_too() {
+    let values: Vec<f32> = weights(COUNT).iter().map(|weight| weight + 0.25).collect();
+    for (to, theirs) in [(Type::Q2_K, 20.180), (Type::Q4_K, 33.281), (Type::Q5_K, 39.355)] {
+        assert!(sqnr(&values, &round_trip(to, &values), &[1.0]) >= theirs, "{to}");
     }
 }

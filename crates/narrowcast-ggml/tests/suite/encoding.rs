@@ -15,7 +15,7 @@ fn the_bytes_are_the_same_everywhere() {
     let quantizers =
         block_types().map(Quantizer::new).flat_map(|plain| [plain, plain.importance(&importance)]);
     let blocks = quantizers.flat_map(|quantizer| quantizer.quantize(&values, 512).unwrap());
-    assert_eq!(digest(blocks), 0x10C9_BBF4);
+    assert_eq!(digest(blocks), 0x2A49_D46E);
 }
 
 #[test]
