@@ -69,8 +69,8 @@ def hyperparameters(layers, heads=4, key_value_heads=4, experts=0):
     return describe
 
 
-def runnable_llama(path, experts=0):
-    """Two layers of random weights, over a vocabulary of bytes."""
+def runnable_llama(path, experts=0, change=lambda tensors: None):
+    """Two layers of random weights, over a vocabulary of bytes. `change` may edit the tensors."""
     tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     shapes = {"token_embd": (len(tokens), WIDTH), "output": (len(tokens), WIDTH)}
     norms = ["output_norm"]
@@ -87,6 +87,7 @@ def runnable_llama(path, experts=0):
     for seed, (name, shape) in enumerate(shapes.items()):
         weight = normal(*shape, seed=seed) / (1 if name == "token_embd" else 16)
         tensors[f"{name}.weight"] = weight if "inp" in name else weight.astype(np.float16)
+    change(tensors)
 
     def describe(writer):
         hyperparameters(2, experts=experts)(writer)

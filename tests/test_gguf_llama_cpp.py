@@ -139,6 +139,7 @@ class Runnable:
 
     def __init__(self, llama, folder, experts):
         self.llama = llama
+        self.experts = experts
         self.path = runnable_llama(folder / "model.gguf", experts)
         text = folder / "text"
         text.write_bytes(np.random.default_rng(0).integers(33, 127, 600, np.uint8).tobytes())
@@ -195,6 +196,20 @@ def test_both_formats_of_llama_imatrix_are_read(command, llama, model, tmp_path)
         # The formats round the importances differently, which changes hardly any block.
         assert (results["gguf"][name] == results["dat"][name]).mean() > 0.98
         assert sqnr(results["gguf"][name], plain[name]) < 40
+
+
+def test_llama_cpp_takes_a_scale_beside_a_weight_as_we_do(command, model, tmp_path):
+    def factor_out(tensors):
+        scales = np.array([0.5, 2, 4, 0.25] if model.experts else [4], np.float32)
+        module = "blk.0.ffn_down_exps" if model.experts else "blk.0.ffn_down"
+        tensors[f"{module}.weight"] = (
+            tensors[f"{module}.weight"] / scales[:, None, None]
+        ).squeeze()
+        tensors[f"{module}.scale"] = scales
+
+    scaled = runnable_llama(tmp_path / "scaled.gguf", model.experts, factor_out)
+    assert model.divergence(scaled) < 1e-4
+    assert command.json("compare", model.path, scaled)["sqnr_db"] == "inf"
 
 
 def test_the_files_of_llama_gguf_split_are_joined(command, llama, model, tmp_path):
