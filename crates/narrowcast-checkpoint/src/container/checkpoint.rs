@@ -68,19 +68,23 @@ impl Checkpoint {
 
     /// Like [`open`](Self::open), for a caller that gives the tensors no meaning.
     pub(crate) fn open_as_stored(path: &Path, codes: Option<Element>) -> Result<Self> {
-        let (container, shards) = if path.is_dir() || has_extension(path, "json") {
-            let (folder, shards) = Folder::open(path)?;
-            (Container::Folder(Box::new(folder)), shards)
-        } else if is_gguf(path)? {
-            let (metadata, shards) = gguf::read_model(path)?;
-            (Container::Gguf(Box::new(metadata)), shards)
-        } else if is_npy(path)? {
-            let file = Arc::new(SourceFile::new(path)?);
-            let npy::Array { tensor, fortran_order } = npy::read_header(&file, codes)?;
-            let shard = Shard { name: PathBuf::new(), file, metadata: None, tensors: vec![tensor] };
-            (Container::Npy { fortran_order }, vec![shard])
-        } else {
-            (Container::Safetensors, vec![Shard::read(path, PathBuf::new())?])
+        let (container, shards) = match Kind::of(path)? {
+            Kind::Folder => {
+                let (folder, shards) = Folder::open(path)?;
+                (Container::Folder(Box::new(folder)), shards)
+            }
+            Kind::Gguf => {
+                let (metadata, shards) = gguf::read_model(path)?;
+                (Container::Gguf(Box::new(metadata)), shards)
+            }
+            Kind::Npy => {
+                let file = Arc::new(SourceFile::new(path)?);
+                let npy::Array { tensor, fortran_order } = npy::read_header(&file, codes)?;
+                let shard =
+                    Shard { name: PathBuf::new(), file, metadata: None, tensors: vec![tensor] };
+                (Container::Npy { fortran_order }, vec![shard])
+            }
+            Kind::Safetensors => (Container::Safetensors, vec![Shard::read(path, PathBuf::new())?]),
         };
         if codes.is_some() && !matches!(container, Container::Npy { .. }) {
             return Err(Error::usage(
@@ -101,7 +105,7 @@ impl Checkpoint {
 
     /// For the verbs that make no sense for a lone array.
     pub(crate) fn open_model_or_gguf(path: &Path) -> Result<Self> {
-        if !path.is_dir() && is_npy(path)? {
+        if Kind::of(path)? == Kind::Npy {
             let cause = format!("{}: a .npy file has no place for scales", path.display());
             return Err(Error::usage(cause)
                 .fix("Give a safetensors file or a model's folder, or use `narrowcast cast`."));
@@ -191,19 +195,39 @@ impl Checkpoint {
     }
 }
 
-fn is_npy(path: &Path) -> Result<bool> {
-    is_of_kind(path, "npy", npy::MAGIC)
+#[derive(PartialEq)]
+enum Kind {
+    /// Or an index.
+    Folder,
+    Safetensors,
+    Npy,
+    Gguf,
 }
 
-fn is_gguf(path: &Path) -> Result<bool> {
-    is_of_kind(path, "gguf", gguf::MAGIC)
-}
-
-/// A file in a download cache has no extension, so its first bytes decide.
-fn is_of_kind(path: &Path, extension: &str, magic: &[u8]) -> Result<bool> {
-    if ["npy", "gguf", "safetensors"].iter().any(|known| has_extension(path, known)) {
-        return Ok(has_extension(path, extension));
+impl Kind {
+    /// A file in a download cache has no extension, and a safetensors file can be saved under any.
+    /// So the first bytes decide, unless the name says `.json`, `.npy` or `.safetensors`.
+    fn of(path: &Path) -> Result<Self> {
+        if path.is_dir() || has_extension(path, "json") {
+            return Ok(Self::Folder);
+        }
+        if has_extension(path, "npy") {
+            return Ok(Self::Npy);
+        }
+        if has_extension(path, "safetensors") {
+            return Ok(Self::Safetensors);
+        }
+        let file = SourceFile::new(path).map_err(|error| hub::suggest_download(path, error))?;
+        let start = file.open()?.read_vec(0, file.len.min(9) as usize)?;
+        let could_be_safetensors = start.get(8) == Some(&b'{');
+        Ok(if start.starts_with(npy::MAGIC) {
+            Self::Npy
+        } else if start.starts_with(gguf::MAGIC)
+            || has_extension(path, "gguf") && !could_be_safetensors
+        {
+            Self::Gguf
+        } else {
+            Self::Safetensors
+        })
     }
-    let file = SourceFile::new(path).map_err(|error| hub::suggest_download(path, error))?;
-    Ok(file.open()?.read_vec(0, magic.len().min(file.len as usize))? == magic)
 }

@@ -75,9 +75,10 @@ fn blocks_decode_to_their_codes_times_their_scale() {
     assert_contains(&sandbox.run("inspect in.gguf").0, &["q8_0", "[2, 32]", "gguf"]);
     assert_contains(&sandbox.run(&format!("{QUANTIZE} --dry-run")).0, &["q8_0", "q4_0 [2, 32]"]);
 
-    // A download cache gives a file no extension.
+    // The contents count for more than the name.
     sandbox.write("blob", q8_0_file(0.5));
-    assert_eq!(sandbox.json("compare blob out.safetensors")["sqnr_db"], "inf");
+    sandbox.write("misnamed.gguf", sandbox.read("out.safetensors"));
+    assert_eq!(sandbox.json("compare blob misnamed.gguf")["sqnr_db"], "inf");
 }
 
 #[test]
@@ -172,6 +173,18 @@ fn claims_past_the_limits_are_refused_in_little_memory() {
         assert_contains(&String::from_utf8_lossy(&output.stderr), &[cause]);
         assert_eq!(output.status.code(), Some(1));
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_tensor_beyond_four_gigabytes() {
+    use std::os::unix::fs::FileExt;
+    let header = file(&[], &[listing("x.weight", &[32, 2], Q8_0, 1 << 33)], &[]);
+    let sandbox = with_input(header.clone());
+    let sparse = std::fs::File::options().write(true).open(sandbox.path("in.gguf")).unwrap();
+    sparse.write_all_at(&q8_0_blocks(0.5), header.len() as u64 + (1 << 33)).unwrap();
+    sandbox.write("near.gguf", q8_0_file(0.5));
+    assert_eq!(sandbox.json("compare near.gguf in.gguf")["sqnr_db"], "inf");
 }
 
 #[test]
