@@ -61,6 +61,27 @@ def _require_sqnr(original: Path, result: Path, decibels: int) -> None:
     seconds(NARROWCAST, "compare", original, result, "--min-sqnr", str(decibels))
 
 
+def _copy(source: Path, copy: Path) -> float:
+    return seconds("cp", "--reflink=never", source, copy)[0] + seconds("sync", copy)[0]
+
+
+def _repack(folder: Path) -> Duel:
+    """The input has ModelOpt's layout."""
+    source, ours, copy = (folder / f"{name}.safetensors" for name in ("fp4", "repacked", "copy"))
+    random = np.random.default_rng(0)
+    layer = {
+        "weight": random.integers(0, 256, (13_568, 2048), np.uint8),
+        "weight_scale": random.uniform(1, 448, (13_568, 256)).astype(ml_dtypes.float8_e4m3fn),
+        "weight_scale_2": np.array([2.0**-12], np.float32),
+    }
+    names = [(f"layers.{i}.o_proj.{last}", last) for i in range(64) for last in layer]
+    nc.save(source, {name: layer[last] for name, last in names})
+    repack = NARROWCAST, "repack", source, ours, "--for", "vllm"
+    times = _best({ours: lambda: seconds(*repack)[0], copy: lambda: _copy(source, copy)})
+    _require_sqnr(source, ours, 130)
+    return Duel("`repack` of 2 GB of nvfp4", "s elapsed", times[0], "`cp` and `sync`", times[1])
+
+
 def _cast(folder: Path) -> Duel:
     source, ours, copy = (folder / f"{name}.safetensors" for name in ("2gb", "cast", "copy"))
     weights = nc.cast(np.random.default_rng(0).standard_normal((3815, 4096), np.float32), "bf16")
@@ -69,9 +90,7 @@ def _cast(folder: Path) -> Duel:
     times = _best(
         {
             ours: lambda: seconds(*cast)[0],
-            copy: lambda: (
-                seconds("cp", "--reflink=never", source, copy)[0] + seconds("sync", copy)[0]
-            ),
+            copy: lambda: _copy(source, copy),
         }
     )
     expected = weights.astype(ml_dtypes.float8_e4m3fn).tobytes()
@@ -157,6 +176,7 @@ def duels(baseline: Path | None) -> Iterator[Duel]:
     # A temporary folder may be in memory, and the build's is on a disk.
     with tempfile.TemporaryDirectory(dir=BUILD) as name:
         yield _cast(Path(name))
+        yield _repack(Path(name))
         yield _quantize(Path(name), model)
         if baseline:
             yield _quantize_beside(baseline, Path(name), model)
