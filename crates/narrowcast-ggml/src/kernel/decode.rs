@@ -47,7 +47,7 @@ fn decode_tile<S: Simd>(simd: S, codec: &Codec, fields: &mut Fields, values: &mu
     });
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn scale_levels<const LENGTH: usize>(fields: &Fields, values: &mut [f32]) {
     let groups = fields.groups.iter().zip(fields.codes.as_chunks::<LENGTH>().0);
     for (values, (group, &levels)) in values.as_chunks_mut::<LENGTH>().0.iter_mut().zip(groups) {

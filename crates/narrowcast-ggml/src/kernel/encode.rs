@@ -134,7 +134,7 @@ struct Places<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Places<'a, S> {
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn new(codec: &Codec, choice: &Choice<S>, values: &'a [f32]) -> Self {
         let offsets = choice.offset.value();
         let reciprocals = reciprocal(choice.scale.value());
@@ -146,7 +146,7 @@ impl<'a, S: Simd> Places<'a, S> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn for_each_sixteen(codec: &Codec, groups: Lanes<S>) -> [f32; LONGEST_TILE / 16] {
         let (low, high) =
             if codec.group_length == 16 { (groups, groups) } else { groups.interleave(groups) };
@@ -154,7 +154,7 @@ impl<'a, S: Simd> Places<'a, S> {
     }
 
     /// A code is `zero` plus what `round` gives, which fits a signed byte.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn encode(
         &self,
         codes: &mut [u8; LONGEST_TILE],

@@ -11,32 +11,32 @@ pub(crate) type Lanes<S> = f32x16<S>;
 pub(crate) const INTEGER_ANCHOR: f32 = (3 << 22) as f32;
 
 /// Ties to even, for magnitudes below 2^22.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn round<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     x + INTEGER_ANCHOR - INTEGER_ANCHOR
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn nearest_integer<S: Simd>(x: Lanes<S>, lowest: f32, highest: f32) -> Lanes<S> {
     round(x.max(lowest).min(highest))
 }
 
 /// Zero for zero.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn reciprocal<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     x.simd_eq(0.0).select(Lanes::splat(x.simd, 0.0), x.recip())
 }
 
 impl FloatGrid {
     /// The distance from a magnitude on the grid to the next.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(crate) fn spacing<S: Simd>(self, magnitude: Lanes<S>) -> Lanes<S> {
         let power = Lanes::from_bits(magnitude.to_bits() & f32::INFINITY.to_bits());
         power.max(self.smallest_normal) * (self.smallest() / self.smallest_normal)
     }
 
     /// Saturates. The grid's spacing must stay below 2^100.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(crate) fn nearest<S: Simd>(self, x: Lanes<S>) -> Lanes<S> {
         let magnitude = x.abs().min(self.largest);
         let anchor = self.spacing(magnitude) * INTEGER_ANCHOR;
@@ -47,7 +47,7 @@ impl FloatGrid {
 
 /// The nearest f16, unless that is a subnormal which falls so far short of `x` that the largest
 /// level would be lost. Then the next one.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn covering_half<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let nearest = FloatGrid::F16.nearest(x.abs());
     let falls_short = x.abs().simd_gt(nearest * (1.0 + 1.0 / 512.0));

@@ -10,7 +10,7 @@ pub(crate) const DOUBLED_E2M1: FloatGrid =
     FloatGrid { mantissa_bits: 1, smallest_normal: 2.0, largest: 12.0 };
 
 /// The entries at indices below 16.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn look_up<S: Simd>(table: &[i8; 16], indices: u8x64<S>) -> u8x64<S> {
     let table = u8x16::load_array(indices.simd, bytemuck::cast(*table));
     u8x64::block_splat(table).swizzle_dyn_within_blocks(indices)
@@ -18,7 +18,7 @@ pub(crate) fn look_up<S: Simd>(table: &[i8; 16], indices: u8x64<S>) -> u8x64<S> 
 
 /// The nearest uneven level or, within 4% of a step of a midpoint, perhaps the other neighbour. That
 /// is good enough to rank scales by, and a third of the work of fifteen comparisons.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn near_uneven<S: Simd>(place: Lanes<S>) -> Lanes<S> {
     // A fit to the midpoints, which it takes to halves.
     let x = place.max(-127.0).min(113.0);
@@ -30,24 +30,24 @@ pub(crate) fn near_uneven<S: Simd>(place: Lanes<S>) -> Lanes<S> {
     (level << 24 >> 24).to_float()
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn integer_level<S: Simd>(place: Lanes<S>, lowest: i8, highest: i8) -> i32x16<S> {
     let anchored = place.max(f32::from(lowest)).min(f32::from(highest)) + INTEGER_ANCHOR;
     anchored.bitcast::<i32x16<S>>() - INTEGER_ANCHOR.to_bits().cast_signed()
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn uneven_code<S: Simd>(place: Lanes<S>) -> i32x16<S> {
     midpoints_below(place, &Levels::UNEVEN)
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn e2m1_code<S: Simd>(place: Lanes<S>) -> i32x16<S> {
     let sign = place.simd_lt(-0.5).to_vector() & 8;
     midpoints_below(place.abs(), &Levels::DOUBLED_E2M1[..8]) | sign
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn midpoints_below<S: Simd>(place: Lanes<S>, levels: &[i8]) -> i32x16<S> {
     let mut count = i32x16::splat(place.simd, 0);
     for pair in levels.windows(2) {

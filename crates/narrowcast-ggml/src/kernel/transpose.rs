@@ -27,7 +27,7 @@ pub(crate) fn transpose<S: Simd>(simd: S, values: &[f32], rows: &mut Rows) {
 }
 
 /// Two squares of four by four at a time, one in each half of a vector, which no shuffle has to leave.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn by_squares<S: Simd, const LENGTH: usize>(simd: S, values: &[f32], rows: &mut Rows) {
     let groups = &values.as_chunks::<LENGTH>().0[..LANES];
     for (half, groups) in groups.as_chunks::<8>().0.iter().enumerate() {
@@ -50,7 +50,7 @@ fn by_squares<S: Simd, const LENGTH: usize>(simd: S, values: &[f32], rows: &mut 
 }
 
 /// Interleaves each half of `a` with the same half of `b`.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn interleave_halves<S: Simd>(simd: S, a: f32x8<S>, b: f32x8<S>) -> [f32x8<S>; 2] {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {

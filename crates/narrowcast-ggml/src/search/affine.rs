@@ -25,20 +25,20 @@ struct AffineFit<S: Simd> {
 }
 
 impl<S: Simd> AffineFit<S> {
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn best_offset(&self, scale: Lanes<S>) -> Lanes<S> {
         self.mean_value - scale * self.mean_level
     }
 
     /// The scale of least error, where the offset may not be above zero.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn scale_without_positive_offset(&self, tile: &Tile<S>) -> Lanes<S> {
         let excess = self.best_offset(self.centred.scale).max(0.0);
         let pull = tile.total_weight * self.mean_level;
         self.centred.scale + pull * excess / (self.centred.curvature + pull * self.mean_level)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn error_at(&self, tile: &Tile<S>, scale: Lanes<S>, offset: Lanes<S>) -> Lanes<S> {
         let miss = offset - self.best_offset(scale);
         self.centred.error_at(scale) + tile.total_weight * miss * miss
@@ -154,7 +154,7 @@ fn fit_each<S: Simd>(
 }
 
 /// The weighted mean, and Σ weight × (value - mean)².
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn mean_and_spread<S: Simd>(
     simd: S,
     tile: &Tile<S>,

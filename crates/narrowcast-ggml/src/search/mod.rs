@@ -60,7 +60,7 @@ impl<S: Simd> Choice<S> {
         Self { scale: zero, offset: zero }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(crate) fn store(&self, search: Search, groups: &mut [Group; LANES]) {
         for (group, scale) in groups.iter_mut().zip(self.scale.each()) {
             group.scale = scale;
@@ -81,14 +81,14 @@ pub(crate) struct Factors<S: Simd> {
 }
 
 impl<S: Simd> Factors<S> {
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn each(&self) -> impl Iterator<Item = Factor> {
         let multiples = self.multiple.to_int::<i32x16<S>>().to_array();
         let pairs = self.unit.as_array().iter().zip(multiples);
         pairs.map(|(&unit, multiple)| Factor { unit, multiple: multiple as i8 })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(crate) fn value(self) -> Lanes<S> {
         self.unit * self.multiple
     }
@@ -101,12 +101,12 @@ struct Best<S: Simd, const N: usize> {
 }
 
 impl<S: Simd, const N: usize> Best<S, N> {
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn new(simd: S) -> Self {
         Self { error: Lanes::splat(simd, f32::INFINITY), offer: [Lanes::splat(simd, 0.0); N] }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn consider(&mut self, error: Lanes<S>, offer: [Lanes<S>; N]) {
         let is_better = error.simd_lt(self.error);
         self.error = is_better.select(error, self.error);
@@ -117,7 +117,7 @@ impl<S: Simd, const N: usize> Best<S, N> {
 }
 
 /// Gives every lane the value of largest magnitude among those of its block.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn extreme_of_block<S: Simd>(mut lanes: Lanes<S>, groups_in_block: usize) -> Lanes<S> {
     for block in lanes.as_mut_slice().chunks_mut(groups_in_block) {
         let extreme = block.iter().fold(0.0_f32, |a, &b| if b.abs() > a.abs() { b } else { a });

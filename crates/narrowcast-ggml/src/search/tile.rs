@@ -62,7 +62,7 @@ impl<S: Simd> Tile<S> {
     }
 
     /// The rows of values and of their weights.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn rows(&self) -> impl Iterator<Item = (&[f32; 16], &[f32; 16])> {
         self.values.0[..self.codec.group_length].iter().zip(&self.weights.0)
     }
@@ -128,7 +128,7 @@ impl<S: Simd> Tile<S> {
     }
 
     /// `weight` takes the square of a divided value, and what its row of weights holds so far.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn divide_and_weigh(&mut self, weight: impl Fn(Lanes<S>, Lanes<S>) -> Lanes<S>) {
         let simd = self.size.simd;
         let inverse_size = self.inverse_size;
@@ -151,7 +151,7 @@ impl<S: Simd> Tile<S> {
 
     /// A scale or a unit as the divided values see it. Beyond these bounds it is as good as zero or as
     /// infinite, and within them no error overflows.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn relative(&self, scale: Lanes<S>) -> Lanes<S> {
         const BOUND: f32 = (1 << 24) as f32;
         let scale = scale * self.inverse_size;

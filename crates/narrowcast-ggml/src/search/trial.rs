@@ -17,7 +17,7 @@ pub(super) struct Residuals<S: Simd> {
 }
 
 /// An offset of zero, and a sum that the caller does not read, cost nothing.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(super) fn trial<S: Simd>(
     tile: &Tile<S>,
     offset: Lanes<S>,
@@ -51,7 +51,7 @@ pub(super) struct Fit<S: Simd> {
 
 impl<S: Simd> Fit<S> {
     /// From the scale that was tried, Σ weight × place², and two sums of the [`Residuals`].
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn new(
         tile: &Tile<S>,
         scale: Lanes<S>,
@@ -71,7 +71,7 @@ impl<S: Simd> Fit<S> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn error_at(&self, scale: Lanes<S>) -> Lanes<S> {
         let miss = scale - self.scale;
         self.error + self.curvature * miss * miss
