@@ -11,6 +11,10 @@ MARKER = "<!-- benches/run --write replaces all below this line. -->\n"
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def write_results(page: Path, results: str) -> None:
+    page.write_text(page.read_text().split(MARKER)[0] + MARKER + "\n" + results)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("benches/run", description=__doc__)
     choice = parser.add_mutually_exclusive_group()
@@ -18,7 +22,7 @@ def main() -> None:
         "only",
         nargs="?",
         default="",
-        help='a regular expression for rows, "commands", "products", "matmul" or "builds"',
+        help='a regular expression for rows, "commands", "products", "matmul", "gguf" or "builds"',
     )
     choice.add_argument("--write", action="store_true", help="update the docs' tables and chart")
     parser.add_argument("--baseline", type=Path, help="another build of the command, to race")
@@ -28,7 +32,18 @@ def main() -> None:
     os.environ["OMP_WAIT_POLICY"] = "passive"
     os.environ["RAYON_NUM_THREADS"] = "2"
     logging.disable(logging.WARNING)
-    from . import blocks, builds, casts, commands, matmul, operators, products, report, summary
+    from . import (
+        blocks,
+        builds,
+        casts,
+        commands,
+        gguf_blocks,
+        matmul,
+        operators,
+        products,
+        report,
+        summary,
+    )
 
     jobs: list[casts.Cast | blocks.Blocks | operators.Operator]
     jobs = [*casts.rows(), *blocks.rows(), *operators.rows()]
@@ -48,13 +63,14 @@ def main() -> None:
             print(*report.duel_cells(duel).values(), sep=" | ", file=sys.stderr)
 
     units = [matmul.table()] if re.search(arguments.only, "matmul") else []
+    gguf = gguf_blocks.tables() if re.search(arguments.only, "gguf") else ""
 
-    print(report.tables(rows, duels), *units, sep="\n")
+    print(report.tables(rows, duels), *units, gguf, sep="\n")
     if not arguments.write:
         return
-    page = DOCS / "performance.md"
-    results = "\n".join([summary.tables(rows, duels), *units])
-    page.write_text(page.read_text().split(MARKER)[0] + MARKER + "\n" + results)
+    write_results(DOCS / "performance.md", "\n".join([summary.tables(rows, duels), *units]))
+    if gguf:
+        write_results(DOCS / "ggml.md", gguf)
     summary.draw(rows, DOCS / "performance.svg")
 
 

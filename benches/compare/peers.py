@@ -35,7 +35,7 @@ _GGML_CASTS = {
 
 
 @functools.cache
-def _ggml_libraries() -> list[ctypes.CDLL]:
+def ggml_libraries() -> list[ctypes.CDLL]:
     folder = Path(sys.prefix, "lib")
     paths = [folder / "libggml-base.so", folder / "libggml-cpu.so"]
     if not all(path.exists() for path in paths):
@@ -48,7 +48,7 @@ def _ggml_libraries() -> list[ctypes.CDLL]:
 def ggml(function: str, source: Array, target: Array, count: int) -> Callable[[], object] | None:
     """One of ggml's row functions, if ggml is installed."""
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (source, target)]
-    for library in _ggml_libraries():
+    for library in ggml_libraries():
         if hasattr(library, function):
             return functools.partial(getattr(library, function), *pointers, ctypes.c_int64(count))
     return None

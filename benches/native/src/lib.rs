@@ -3,6 +3,7 @@
 
 mod blocks;
 mod calls;
+mod gguf;
 mod limit;
 mod loops;
 mod operators;
@@ -47,6 +48,7 @@ fn contender(words: &[&str]) -> Option<Contender> {
             calls::contender(library, from, to, length.parse().ok()?)
         }
         ["operator", library, operator, name] => operators::contender(library, operator, name),
+        ["gguf", verb, name] => gguf::contender(verb, name),
         ["product", weights] => products::contender(weights),
         ["quantize" | "dequantize", ..] => blocks::contender(words),
         _ => ours::contender(words),
