@@ -47,6 +47,8 @@ pub(crate) struct Encoding {
     pub scheme: Scheme,
     /// The tensor scale of the layer's input, if that is quantized to NVFP4 too.
     pub input_scale: Option<TensorScale>,
+    /// Whether the user asks for the layer's input to be quantized.
+    pub activations: bool,
 }
 
 impl Encoding {

@@ -18,13 +18,28 @@ pub(crate) struct Source {
     pub relation: Relation,
 }
 
-/// How a source's numbers relate to their origin.
-#[derive(Clone, Copy, PartialEq)]
+impl Source {
+    /// The module in which it is written.
+    pub(crate) fn module(&self) -> &str {
+        match &self.relation {
+            Relation::Renamed(module) | Relation::Stacked(module) => module,
+            _ => self.values.info().module_and_last().0,
+        }
+    }
+}
+
+/// How a source's numbers relate to their origin. Patterns and calibrations go by the name that
+/// its values have, whatever module it is written in.
+#[derive(Clone, PartialEq)]
 pub(crate) enum Relation {
     Same,
     /// A part of it. It stays whole if none of its parts is quantized.
     Part,
-    /// Anything else, such as several tensors joined. It is written even if it is not quantized.
+    /// It is written in this module.
+    Renamed(Arc<str>),
+    /// It is one of a stack in this module, with the sources next to it that say the same.
+    Stacked(Arc<str>),
+    /// Anything else. It is written even if it is not quantized.
     Other,
 }
 

@@ -19,8 +19,8 @@ use crate::output::{Destination, Output};
 
 /// The decision for one source tensor.
 pub(crate) struct Entry {
-    report: TensorReport,
-    step: Box<dyn Step>,
+    pub(super) report: TensorReport,
+    pub(super) step: Box<dyn Step>,
 }
 
 impl Entry {

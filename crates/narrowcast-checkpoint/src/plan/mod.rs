@@ -7,6 +7,7 @@ mod execute;
 mod index;
 mod report;
 mod sequence;
+mod stack;
 mod step;
 
 pub use execute::Plan;

@@ -1,6 +1,7 @@
 //! Reads the numbers that a tensor stands for, whether it is stored plainly or with scales.
 
 mod accuracy;
+mod derived;
 mod ggml;
 mod scaled;
 mod slice;
@@ -12,6 +13,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut, try_cast_slice_mut};
 use narrowcast::{BlockSource, Cast, Converter, Element, Scalar, Scheme, TensorScale};
 
 pub use accuracy::Accuracy;
+pub(crate) use derived::{Axis, deinterleave, plus_one};
 pub(crate) use ggml::Ggml;
 pub(crate) use scaled::{
     Codebook, DAMAGED, NestedScales, Offsets, Parts, Plane, Recode, Scaled, TensorScales,
@@ -114,6 +116,12 @@ impl Values {
             Self::Scaled(scaled) => scaled.read_blocks(window, input),
             Self::View(view) => view.read_blocks(window, input),
         }
+    }
+
+    /// Its matrices as they are stored, if it is quantized and stands for their transposes.
+    pub(crate) fn untransposed(&self) -> Option<Self> {
+        let Self::Scaled(scaled) = self else { return None };
+        Some(Self::Scaled(Arc::new(scaled.untransposed()?)))
     }
 
     /// The type in which its numbers are stored, unless they have scales.

@@ -13,11 +13,14 @@ use crate::values::Blocks;
 /// The rows and columns of a tile of swizzled scales.
 const TILE: [u64; 2] = [128, 4];
 
-fn layer_config(scheme: Scheme) -> &'static [u8] {
-    match scheme {
+/// ComfyUI quantizes a layer's input too, unless it is told otherwise. It finds scales for that as
+/// it goes, except under plain FP8, where it clips the input at 448.
+fn layer_config(weight: &Encoding) -> &'static [u8] {
+    match weight.scheme {
         Scheme::NVFP4 => br#"{"format": "nvfp4"}"#,
         Scheme::MXFP8 => br#"{"format": "mxfp8"}"#,
-        _ => br#"{"format": "float8_e4m3fn"}"#,
+        _ if weight.activations => br#"{"format": "float8_e4m3fn"}"#,
+        _ => br#"{"format": "float8_e4m3fn", "full_precision_matrix_mult": true}"#,
     }
 }
 
@@ -33,7 +36,7 @@ impl Store for ComfyUi {
         let always = [
             weight.codes("weight", word),
             weight.tensor("weight_scale", weight.stored_scale(), grid),
-            weight.tensor("comfy_quant", Element::U8, &[layer_config(scheme).len() as u64]),
+            weight.tensor("comfy_quant", Element::U8, &[layer_config(weight).len() as u64]),
         ];
         let float = |last| weight.tensor(last, Element::F32, &[]);
         let tensor_scale = scheme.has_tensor_scale().then(|| float("weight_scale_2"));
@@ -67,7 +70,7 @@ impl Store for ComfyUi {
         if !window.is_first() {
             return Ok(());
         }
-        sink.write(2, 0, layer_config(weight.scheme))?;
+        sink.write(2, 0, layer_config(weight))?;
         let mut tensor_scales =
             (3..).zip(blocks.tensor_scale.into_iter().chain(weight.input_scale));
         tensor_scales

@@ -4,8 +4,7 @@ use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::{Value, json};
 
 use super::Mlx;
-use crate::container::Container;
-use crate::container::{Checkpoint, TensorInfo};
+use crate::container::{Checkpoint, Container, TensorInfo};
 use crate::error::Result;
 use crate::io::{Sink, Window};
 use crate::layout::{CONFIG_KEY, Encoding, Store};
@@ -33,25 +32,27 @@ impl Store for Mlx {
         if weight.scheme.offset().is_none() {
             return weight.write_scales(1, window, blocks.scales, sink);
         }
-        let numbers = blocks.scales.chunks(weight.scheme.scale().bytes());
-        (0..2).try_for_each(|plane| {
-            let plane_bytes: Vec<u8> =
-                numbers.clone().skip(plane).step_by(2).flatten().copied().collect();
-            weight.write_scales(1 + plane, window, &plane_bytes, sink)
-        })
+        let planes = match weight.scheme.scale().bytes() {
+            2 => separate::<2>(blocks.scales),
+            _ => separate::<4>(blocks.scales),
+        };
+        (1..).zip(planes).try_for_each(|(at, plane)| weight.write_scales(at, window, &plane, sink))
     }
 
     fn record(&self, checkpoint: &mut Checkpoint, selection: &Selection) {
         let usual = selection.schemes()[0];
         let mut config = describe(usual);
-        for (info, scheme) in selection.quantized().filter(|&(_, scheme)| scheme != usual) {
-            config[info.module_and_last().0] = describe(scheme);
+        for choice in selection.choices.values() {
+            if let Some(scheme) = choice.scheme().filter(|&scheme| scheme != usual) {
+                config[choice.source.module()] = describe(scheme);
+            }
         }
         config.sort_all_objects();
         if let Container::Folder(folder) = &mut checkpoint.container
             && let Some(file) = &mut folder.config
         {
             file.set(&["quantization"], &config);
+            // As mlx-lm writes it. With this key transformers refuses the model, and does not misread it.
             file.set(&[CONFIG_KEY], &config);
         }
     }
@@ -59,6 +60,12 @@ impl Store for Mlx {
     fn tensor_scale(&self, _: f32) -> Option<TensorScale> {
         None
     }
+}
+
+/// The scales and the offsets, from pairs of numbers of `N` bytes.
+fn separate<const N: usize>(pairs: &[u8]) -> [Vec<u8>; 2] {
+    let (pairs, _) = pairs.as_chunks::<N>().0.as_chunks::<2>();
+    [0, 1].map(|plane| pairs.iter().map(|pair| pair[plane]).collect::<Vec<_>>().into_flattened())
 }
 
 fn describe(scheme: Scheme) -> Value {

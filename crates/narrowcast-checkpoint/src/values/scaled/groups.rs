@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::io::{CHUNK, Reader};
 use crate::values::read_run;
 
+#[derive(Clone)]
 pub(super) struct Groups {
     pub indices: Tensor,
     count: u64,

@@ -27,6 +27,7 @@ use crate::container::{Tensor, TensorInfo};
 use crate::error::{Error, Result};
 use crate::io::{CHUNK, Reader, Window};
 
+#[derive(Clone)]
 pub(crate) struct Scaled {
     /// The weight that the tensors stand for.
     pub info: TensorInfo,
@@ -60,6 +61,16 @@ impl Scaled {
     /// Whether the weight is the transpose of each matrix of blocks.
     pub(crate) fn is_transposed(&self) -> bool {
         self.transposed
+    }
+
+    /// The matrices of blocks themselves, if the weight is their transpose.
+    pub(super) fn untransposed(&self) -> Option<Self> {
+        let (&[ref stack @ .., rows, columns], true) = (self.info.shape(), self.transposed) else {
+            return None;
+        };
+        let shape = [stack, &[columns, rows]].concat().into();
+        let info = TensorInfo { shape, ..self.info.clone() };
+        Some(Self { info, transposed: false, ..self.clone() })
     }
 
     /// How many rows a window should have to be quick to read.

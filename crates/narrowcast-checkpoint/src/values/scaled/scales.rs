@@ -15,6 +15,7 @@ use crate::values::read_run;
 pub(crate) const DAMAGED: &str = "Its scales are probably damaged; download or write it again.";
 
 /// The second number of each block of unsigned codes. A plane has the shape of the scales.
+#[derive(Clone)]
 pub(crate) enum Offsets {
     /// Floats of the scales' type, which are added to the scaled codes.
     Added(Plane),
@@ -43,6 +44,7 @@ impl Offsets {
 
 /// Scales that are quantized in their turn. Each is `table[code] × its block's scale + offset`,
 /// where the blocks run through all of them.
+#[derive(Clone)]
 pub(crate) struct NestedScales {
     /// 256 floats.
     pub table: Tensor,
@@ -90,6 +92,7 @@ impl NestedScales {
 }
 
 /// NVFP4's scales of a whole tensor.
+#[derive(Clone)]
 pub(crate) enum TensorScales {
     /// The layout has none.
     One,
@@ -112,6 +115,7 @@ impl TensorScales {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Scales {
     pub plane: Plane,
     /// The type of the scales and offsets that are read.

@@ -91,6 +91,7 @@ impl CarryStep {
     pub(super) fn new(values: Values, encoding: Encoding, layout: &'static dyn Store) -> Self {
         let stored = values.block_scheme().expect("only codes are carried over");
         let [rows, columns] = layout.unit(encoding.scheme);
+        let rows = rows.max(values.unit()[0]);
         let columns = match stored.block() {
             Block::Group(size) => columns.max(size as u64),
             _ => columns,

@@ -9,6 +9,7 @@ use super::calibration::Calibration;
 use super::carry::CarryStep;
 use super::encode::{EncodeStep, SharedMaximum};
 use crate::container::Checkpoint;
+use crate::error::Result;
 use crate::layout::{Encoding, Model, Part};
 use crate::model::{Choice, Decision, Relation, Selection, model_type};
 use crate::plan::{Action, Entries, Entry};
@@ -32,7 +33,7 @@ impl<'a> EntryMaker<'a> {
         Self { request, calibration, model_type: model_type(checkpoint), maxima: HashMap::new() }
     }
 
-    pub(super) fn entries(mut self, model: &Model<'_>, selection: &Selection) -> Entries {
+    pub(super) fn entries(mut self, model: &Model<'_>, selection: &Selection) -> Result<Entries> {
         let mut choices = selection.choices.values().peekable();
         let entry = |(place, part): (usize, &Part<'_>)| {
             let own =
@@ -43,29 +44,60 @@ impl<'a> EntryMaker<'a> {
     }
 
     /// The entry of a stored tensor, from which these choices come.
-    fn entry(&mut self, selection: &Selection, part: &Part<'_>, choices: &[&Choice]) -> Entry {
+    fn entry(
+        &mut self,
+        selection: &Selection,
+        part: &Part<'_>,
+        choices: &[&Choice],
+    ) -> Result<Entry> {
         let stays_whole = |choice: &&Choice| {
-            choice.scheme().is_none() && choice.source.relation != Relation::Other
+            choice.scheme().is_none()
+                && matches!(choice.source.relation, Relation::Same | Relation::Part)
         };
         let whole = choices.first().filter(|_| choices.iter().all(stays_whole));
         let stored = match (part, whole.map(|choice| choice.decision)) {
-            (Part::Auxiliary(tensor, _), _) => return Entry::drop(tensor),
+            (Part::Auxiliary(tensor, _), _) => return Ok(Entry::drop(tensor)),
             (Part::Plain(tensor), Some(Decision::Leave(reason))) => {
-                return Entry::copy(tensor, reason.description());
+                return Ok(Entry::copy(tensor, reason.description()));
             }
             // It cannot stay in its old layout, which the new config does not describe.
             (Part::Weight(weight), Some(Decision::Leave(reason))) => {
-                return decode(
-                    Values::Scaled(weight.clone()),
-                    self.model_type,
-                    reason.description(),
-                );
+                let values = Values::Scaled(weight.clone());
+                return Ok(decode(values, self.model_type, reason.description()));
             }
             (Part::Plain(tensor), _) => *tensor,
             (Part::Weight(weight), _) => &weight.elements,
         };
-        Entry::join(choices.iter().map(|choice| self.write(selection, choice)))
-            .unwrap_or_else(|| Entry::absent(stored, "joined with another tensor"))
+        let are_stacked = |a: &&Choice, b: &&Choice| {
+            matches!(a.source.relation, Relation::Stacked(_))
+                && a.source.relation == b.source.relation
+                && a.info().module_and_last().1 == b.info().module_and_last().1
+        };
+        let parts = choices.chunk_by(are_stacked).map(|choices| self.place(selection, choices));
+        Ok(match Entry::join(parts.collect::<Result<Vec<_>>>()?) {
+            Some(entry) => entry.of(stored),
+            None => Entry::absent(stored, "joined with another tensor, or unused by the engine"),
+        })
+    }
+
+    /// Writes one choice, or those of one stack, in the module that the engine has for them.
+    fn place(&mut self, selection: &Selection, choices: &[&Choice]) -> Result<Entry> {
+        let first = &choices[0].source;
+        Ok(match &first.relation {
+            Relation::Renamed(module) => self.write(selection, choices[0]).in_module(module),
+            Relation::Stacked(module) => {
+                let stack = Entry::stack(
+                    choices.iter().map(|choice| self.write(selection, choice)).collect(),
+                );
+                let unlike = || {
+                    (first.values.stored())
+                        .error("the experts of its layer differ in shape or type, so they make no stack")
+                        .fix("Give them one type with `narrowcast cast`, or choose another `engine`.")
+                };
+                stack.ok_or_else(unlike)?.in_module(module)
+            }
+            _ => self.write(selection, choices[0]),
+        })
     }
 
     fn write(&mut self, selection: &Selection, choice: &Choice) -> Entry {
@@ -74,6 +106,9 @@ impl<'a> EntryMaker<'a> {
         let rules = self.request.rules;
         match choice.decision {
             Decision::Leave(reason) => {
+                if let Values::Plain(tensor) = &values {
+                    return Entry::copy(tensor, reason.description());
+                }
                 let to = values.plain_element().unwrap_or(self.model_type);
                 decode(values, to, reason.description())
             }
@@ -124,6 +159,12 @@ impl<'a> EntryMaker<'a> {
             Element::F32 => scheme.with_scale(float_scale).unwrap_or(scheme),
             _ => scheme,
         };
-        Encoding { info: choice.info().clone(), scheme, input_scale: choice.input_scale }
+        let activations = self.request.targets.as_ref().is_some_and(|targets| targets.activations);
+        Encoding {
+            info: choice.info().clone(),
+            scheme,
+            input_scale: choice.input_scale,
+            activations,
+        }
     }
 }

@@ -73,7 +73,7 @@ pub(super) fn rewrite(input: &Path, output: Output, request: &Request<'_>) -> Re
 
     let mut notes = notes::notes(&model, &selection, request, calibration.as_ref());
     let maker = EntryMaker::new(&checkpoint, request, calibration.as_ref());
-    let entries = maker.entries(&model, &selection);
+    let entries = maker.entries(&model, &selection)?;
     drop(model);
 
     remove_quantization_config(&mut checkpoint);
