@@ -30,7 +30,7 @@ def decode_file(decode, tensors, metadata):
 @pytest.mark.parametrize("described_in", ["tensors", "metadata"])
 @pytest.mark.parametrize("shape", [(32, 32), (416, 1056), (32, 140_064)])
 def test_a_mix_of_every_format(decode, shape, described_in):
-    tensors = {"model.diffusion_model.unscaled.weight": random_fp8(4, 32)}
+    tensors = {"unscaled.weight": random_fp8(4, 32), "scale_shift_table": random_fp8(2, 32)}
     expected, layers = dict(tensors), {}
     for form, (layout, options) in FORMATS.items():
         name = f"model.diffusion_model.{form}"
@@ -49,7 +49,8 @@ def test_a_mix_of_every_format(decode, shape, described_in):
 @pytest.mark.parametrize("marker", [0, 2])
 def test_scaled_fp8(decode, marker):
     weight = QuantizedTensor.from_float(torch.randn(70, 96), "TensorCoreFP8Layout")
-    parts, wide = weight.state_dict("weight"), torch.randn(4, 8)
+    parts = weight.state_dict("weight")
+    wide = torch.randn(4, 8)
     tensors = {
         "t5.scaled_fp8": torch.zeros(marker, dtype=FP8),
         "t5.m.weight": parts["weight"],

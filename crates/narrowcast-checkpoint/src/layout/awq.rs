@@ -58,6 +58,12 @@ impl Layout for Awq {
 
 fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
     const ELEMENT: Element = U4::ELEMENT;
+    // AutoAWQ divides the output of some models' activation functions by these.
+    if tensor.module_and_last().1 == "scales"
+        && evidence.sibling(tensor, "scales", "qweight").is_none()
+    {
+        return Err(evidence.unsupported_in(tensor, "AWQ's scaled activations"));
+    }
     let Some([scales, zeros]) = partners(tensor, evidence)? else { return Ok(None) };
     let plane = |words| Plane::new(words, ELEMENT).recoded(Recode::Interleave).transposed();
     let size = ["group_size", "q_group_size"].iter().find_map(|key| evidence.config[key].as_i64());

@@ -1,6 +1,7 @@
 //! Where a checkpoint keeps its quantization configs.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use narrowcast::Element;
 use serde_json::Value;
@@ -209,10 +210,15 @@ fn other_files(folder: &Folder) -> impl Iterator<Item = (&'static str, JsonFile)
 
 /// Removes every record of the checkpoint's quantization from what will be written.
 pub(crate) fn remove_quantization_config(checkpoint: &mut Checkpoint) {
+    remove_config_but_for(checkpoint, &HashSet::new());
+}
+
+/// The same, apart from what the weights of these modules would be misread without.
+pub(crate) fn remove_config_but_for(checkpoint: &mut Checkpoint, kept: &HashSet<String>) {
     remove_stale_config(checkpoint);
     for metadata in checkpoint.shards.iter_mut().filter_map(|shard| shard.metadata.as_mut()) {
         metadata.shift_remove(CONFIG_KEY);
-        metadata.shift_remove(comfyui::METADATA_KEY);
+        comfyui::retain_layers(metadata, kept);
     }
     let Container::Folder(folder) = &mut checkpoint.container else { return };
     folder.dropped = other_files(folder).map(|(name, _)| name).chain([MODELOPT_FILE]).collect();

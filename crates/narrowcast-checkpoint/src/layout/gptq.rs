@@ -23,8 +23,7 @@ const LAYER_KEYS: Keys = &[
     ("group_size", Key::Any),
     ("sym", Key::Any),
     ("desc_act", Key::Any),
-    ("mse", Key::Any),
-    ("damp_percent", Key::Any),
+    (OTHERS, Key::AnyOf(&TUNING)),
 ];
 
 const KEYS: Keys = &[
@@ -138,7 +137,7 @@ struct Settings {
     is_v1: bool,
     /// GPTQModel takes those ones from a whole word, so a zero borrows from the next code.
     borrows: bool,
-    /// Whether that holds for every layer.
+    /// These two hold only if they do for every layer.
     is_symmetric: bool,
     is_reordered: bool,
 }
@@ -171,7 +170,7 @@ impl Settings {
         };
         let element = Element::uint(bits as u32).expect("it has at most eight bits");
 
-        let indices = match self.is_reordered {
+        let indices = match self.is_reordered && groups > 1 {
             true => Some(evidence.partner(tensor, "qweight", "g_idx")?),
             false => evidence.sibling(tensor, "qweight", "g_idx"),
         };

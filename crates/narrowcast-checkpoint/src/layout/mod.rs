@@ -31,7 +31,9 @@ use serde_json::Value;
 
 pub(crate) use comfyui::ComfyUi;
 pub(crate) use compressed_tensors::{CompressedTensorsStore, OUTSIDE_THE_LAYERS};
-pub(crate) use configs::{CONFIG_KEY, remove_quantization_config, remove_stale_config};
+pub(crate) use configs::{
+    CONFIG_KEY, remove_config_but_for, remove_quantization_config, remove_stale_config,
+};
 pub(crate) use mlx::Mlx;
 pub(crate) use store::{Encoding, Store, divisor, multiplier};
 
@@ -205,9 +207,9 @@ impl<'a> Model<'a> {
         let ignored = evidence.config["ignore"].as_array().into_iter().flatten();
         let ignored: HashSet<_> = ignored.filter_map(|module| module.as_str()).collect();
         let is_unscaled = |tensor: &Tensor| {
-            let (module, last) = tensor.module_and_last();
-            let is_float_layer = tensor.float_element().is_some() && !last.contains("scale");
-            ignored.contains(module) || layout.has_unscaled_floats() && is_float_layer
+            let is_float_layer = tensor.float_element().is_some() && !is_named_as_a_part(tensor);
+            layout.has_unscaled_floats() && is_float_layer
+                || ignored.contains(tensor.module_and_last().0)
         };
         // A stack of experts has no module of its own: `experts.up` and `experts.up_input_scale`.
         let stack_served_by = |tensor: &Tensor| {
@@ -363,12 +365,16 @@ pub(crate) fn is_incomplete(tensor: &TensorInfo) -> bool {
     let (_, last) = tensor.module_and_last();
     let is_narrow = tensor.dtype.element().is_some_and(|element| element.bits() <= 8);
     let is_narrow_float = is_narrow && tensor.float_element().is_some();
-    let is_stored_part =
-        ["weight_packed", "weight_scale", "weight_scale_2", "weight_global_scale", "qscale_weight"]
-            .contains(&last)
-            || last.ends_with("_scale_inv")
-            || tensor.dtype.element() == Some(Element::U8)
-                && (last.ends_with("_blocks") || last.ends_with("_scales"));
     let holds_codes = is_narrow || tensor.dtype.element() == Some(Element::U32);
-    is_stored_part || tensor.shape.len() > 1 && (is_narrow_float || holds_codes && last == "weight")
+    is_named_as_a_part(tensor)
+        || tensor.shape.len() > 1 && (is_narrow_float || holds_codes && last == "weight")
+}
+
+fn is_named_as_a_part(tensor: &TensorInfo) -> bool {
+    let (_, last) = tensor.module_and_last();
+    ["weight_packed", "weight_scale", "weight_scale_2", "weight_global_scale", "qscale_weight"]
+        .contains(&last)
+        || last.ends_with("_scale_inv")
+        || tensor.dtype.element() == Some(Element::U8)
+            && (last.ends_with("_blocks") || last.ends_with("_scales"))
 }

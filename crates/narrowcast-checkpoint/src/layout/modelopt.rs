@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::values::{Parts, Plane, Scaled, TensorScales};
 
 /// A mix is judged weight by weight.
-const ALGORITHMS: [&str; 12] = [
+const ALGORITHMS: [&str; 13] = [
     "FP8",
     "FP8_PER_CHANNEL_PER_TOKEN",
     "FP8_PB_WO",
@@ -21,6 +21,7 @@ const ALGORITHMS: [&str; 12] = [
     "MXFP8",
     "NVFP4",
     "W4A16_NVFP4",
+    "W4A8_NVFP4_FP8",
     "MXFP4",
     "W4A16_MXFP4",
     "W4A8_MXFP4_FP8",
@@ -132,17 +133,22 @@ fn fp4(tensor: &Tensor, scales: &Tensor, scheme: Scheme) -> Parts {
     let transposed = tensor.shape.len() == 3 && tensor.shape.last() == scales.shape.last();
     let plane = if transposed { Plane::down_columns } else { Plane::new };
     let [codes, scales] = [plane(tensor, scheme.element()), plane(scales, scheme.scale())];
-    Parts { transposed, ..Parts::new(tensor.name(), codes, scales, &[scheme.block()]) }
+    // Under FP8 activations, NVFP4 can have groups of 32.
+    let blocks = [scheme.block(), Block::Group(32)];
+    Parts { transposed, ..Parts::new(tensor.name(), codes, scales, &blocks) }
 }
 
 fn fp8(tensor: &Tensor, scales: &Tensor, details: &Value) -> Result<Parts> {
     let layer = &details["quantized_layers"][tensor.module_and_last().0];
-    let side = [layer, details].iter().find_map(|part| part["group_size"].as_u64()).unwrap_or(128);
-    let square = Block::Tile { rows: side as usize, columns: side as usize };
+    let side = [layer, details].iter().find_map(|part| part["group_size"].as_u64());
+    // In a mix, the size at the top can be that of NVFP4's groups.
+    let usual = Scheme::FP8_BLOCK.block();
+    let square =
+        side.map_or(usual, |side| Block::Tile { rows: side as usize, columns: side as usize });
     let plane = Plane::of(scales)?;
     let (plane, blocks) = match (tensor.shape(), scales.shape()) {
         _ if are_exponents(scales) => (plane, vec![Scheme::MXFP8.block()]),
-        ([_, _], &[down, 1, across, 1]) => (plane.shaped([down, across]), vec![square]),
+        ([_, _], &[down, 1, across, 1]) => (plane.shaped([down, across]), vec![square, usual]),
         (&[_, rows, columns], &[_, length @ (2..)]) if rows == length && columns == length => {
             return Err(
                 scales.error("it could scale either the rows or the columns of its experts")
@@ -154,7 +160,7 @@ fn fp8(tensor: &Tensor, scales: &Tensor, details: &Value) -> Result<Parts> {
         ([_, _, _], &[matrices, rows]) => {
             (plane.shaped([matrices, rows, 1]), vec![Block::Tensor, Block::Row])
         }
-        _ => (plane, vec![Block::Tensor, Block::Row, square]),
+        _ => (plane, vec![Block::Tensor, Block::Row, square, usual]),
     };
     Ok(Parts::new(tensor.name(), Plane::of(tensor)?, plane, &blocks))
 }

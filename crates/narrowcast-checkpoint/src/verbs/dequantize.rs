@@ -1,5 +1,6 @@
 //! Plans and executes the decoding of a quantized checkpoint.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +10,7 @@ use narrowcast::{Cast, Converter, Element, largest_magnitude};
 use crate::container::Checkpoint;
 use crate::error::{Error, Result};
 use crate::io::{Sink, Window, scratch};
-use crate::layout::{Model, Part, remove_quantization_config};
+use crate::layout::{Model, Part, remove_config_but_for};
 use crate::model::{MODEL_TYPES, Reason, model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
@@ -101,12 +102,17 @@ impl Plan {
         };
         let entries = model.parts().map(decide).collect();
         let mut notes = keep.notes(&model);
-        if model.parts().any(|part| matches!(part, Part::Weight(weight) if is_kept(weight))) {
+        let kept_module = |part: &Part<'_>| match part {
+            Part::Weight(weight) if is_kept(weight) => Some(weight.info.module_and_last().0.into()),
+            _ => None,
+        };
+        let kept: HashSet<String> = model.parts().filter_map(kept_module).collect();
+        if !kept.is_empty() {
             notes.push("the kept weights stay quantized, but no config says so any more, so loaders will not decode them".into());
         }
         drop(model);
 
-        remove_quantization_config(&mut checkpoint);
+        remove_config_but_for(&mut checkpoint, &kept);
         let mut draft = Draft { checkpoint, entries, notes };
         draft.set_config_dtype(to);
         draft.finish(output)

@@ -17,9 +17,13 @@ fn mxfp6_is_not_taken_for_fp4() {
     ];
     let config = json!({"quant_method": "compressed-tensors", "format": "mxfp6-pack-quantized"});
     let sandbox = model(json!({ "quantization_config": config }), &tensors);
-    sandbox.refuse_to_read("model/model.safetensors", &["mxfp6-pack-quantized"]);
     sandbox.save("model/model.fp6.safetensors", &tensors);
-    sandbox.refuse_to_read("model/model.fp6.safetensors", &["mxfp6-pack-quantized"]);
+    for file in ["model.safetensors", "model.fp6.safetensors"] {
+        sandbox.run(&format!("dequantize model/{file} {file} --to f32"));
+        // The bytes 08 08 08 hold the e2m3 codes 8, 32, 0 and 2.
+        let values = [1.0, -0.0, 0.0, 0.25].repeat(8 * 32);
+        assert_eq!(sandbox.load(file)["m.weight"].data, Tensor::f32(&values).data);
+    }
     sandbox.save("alone.safetensors", &tensors);
     sandbox.refuse_to_read("alone.safetensors", &["fits no block size"]);
 }

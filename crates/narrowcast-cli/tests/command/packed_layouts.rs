@@ -1,7 +1,7 @@
 //! The layouts with offsets, indices, nested scales or descriptions of their own: their blocks in the
 //! library's form, and what becomes of damaged ones. The tests in Python check their values.
 
-use narrowcast::{Offset, Scheme};
+use narrowcast::{Block, Offset, Scheme};
 use narrowcast_checkpoint::Weights;
 use safetensors::Dtype::{self, BF16, F8_E4M3, F16, F32, I8, I32, I64, U8, U32};
 use serde_json::{Value, json};
@@ -186,6 +186,87 @@ fn some_weights_have_values_but_no_blocks() {
 }
 
 #[test]
+fn each_half_of_a_joined_projection_has_its_own_tensor_scale() {
+    // Each element and each block's scale is 1.
+    let tensors = [
+        ("experts.gate_up", bytes(U8, &[2, 4, 8], 0x22)),
+        ("experts.gate_up_weight_scale", bytes(F8_E4M3, &[2, 4, 1], 0x38)),
+        (
+            "experts.gate_up_weight_scale_2",
+            Tensor { shape: vec![2, 2], ..Tensor::f32(&[2.0, 3.0, 5.0, 7.0]) },
+        ),
+    ];
+    let sandbox = model(json!({}), &tensors);
+    sandbox.run("dequantize model out --to f32");
+    let expected = Tensor::f32([2.0, 3.0, 5.0, 7.0].map(|scale| [scale; 32]).as_flattened());
+    assert_eq!(sandbox.load("out/model.safetensors")["experts.gate_up"].data, expected.data);
+}
+
+#[test]
+fn a_stack_can_have_a_scale_for_each_row_or_for_each_column() {
+    let stack = |shape: [usize; 3]| {
+        let scales = Tensor { shape: vec![1, 2], ..Tensor::f32(&[2.0, 3.0]) };
+        let tensors = vec![("m", bytes(F8_E4M3, &shape, 0x38)), ("m_weight_scale", scales)];
+        Sample { config: json!({"quant_algo": "FP8_PER_CHANNEL_PER_TOKEN"}), tensors }.save()
+    };
+    for (shape, values) in
+        [([1, 2, 3], [2.0, 2.0, 2.0, 3.0, 3.0, 3.0]), ([1, 3, 2], [2.0, 3.0, 2.0, 3.0, 2.0, 3.0])]
+    {
+        let sandbox = stack(shape);
+        sandbox.run("dequantize model out --to f32");
+        assert_eq!(sandbox.load("out/model.safetensors")["m"].data, Tensor::f32(&values).data);
+    }
+    stack([1, 2, 2]).refuse_to_read("model", &["either the rows or the columns"]);
+}
+
+#[test]
+fn two_descriptions_of_a_layer_must_agree() {
+    for (listed, cause) in
+        [(json!("nvfp4"), "two formats"), (json!({"format": "nvfp4", "rank": 32}), "rank")]
+    {
+        let sample = comfyui().with("m.comfy_quant", text(json!({"format": "mxfp8"})));
+        let sandbox = Sandbox::new();
+        let metadata = json!({"layers": {"m": listed}}).to_string();
+        let metadata = [("_quantization_metadata".into(), metadata)].into();
+        sandbox.save_with("in.safetensors", &sample.tensors, Some(metadata));
+        sandbox.refuse_to_read("in.safetensors", &[cause]);
+    }
+}
+
+#[test]
+fn a_kept_layer_stays_in_the_metadata() {
+    // ModelOpt's tensors have these names and shapes too.
+    let sample = comfyui().without("m.comfy_quant").with("m.weight", noise(U8, &[256, 64]));
+    let sample =
+        sample.with("n.weight", noise(F8_E4M3, &[2, 8])).with("n.weight_scale", noise(F32, &[]));
+    let layers = json!({"layers": {"m": {"format": "nvfp4"}, "n": {"format": "float8_e4m3fn"}}});
+    let metadata = [("_quantization_metadata".into(), layers.to_string())].into();
+    let sandbox = Sandbox::new();
+    sandbox.save_with("in.safetensors", &sample.tensors, Some(metadata));
+    sandbox.run("dequantize in.safetensors out.safetensors --to f32 --keep m.weight");
+    sandbox.run("compare in.safetensors out.safetensors --min-sqnr inf");
+    assert!(!String::from_utf8_lossy(&sandbox.read("out.safetensors")).contains("float8_e4m3fn"));
+}
+
+#[test]
+fn groups_that_differ_only_in_their_size() {
+    let group = |size| {
+        let weights =
+            json!({"type": "int", "num_bits": 4, "strategy": "group", "group_size": size});
+        json!({"format": "pack-quantized", "targets": ["re:.*"], "weights": weights})
+    };
+    // Two groups of 160 would cover a row too, and so would one of 512.
+    let groups = json!({"a": group(160), "b": group(512), "c": group(128), "d": group(256)});
+    for (across, size) in [(2, 128), (1, 256)] {
+        let sample =
+            zero_points().without("m.weight_zero_point").set("config_groups", groups.clone());
+        let sandbox = sample.with("m.weight_scale", noise(BF16, &[20, across])).save();
+        let weights = Weights::open(sandbox.path("model")).unwrap();
+        assert_eq!(weights.get("m.weight").unwrap().scheme().unwrap().block(), Block::Group(size));
+    }
+}
+
+#[test]
 fn what_is_missing_damaged_or_in_doubt_is_named() {
     let layer = |json| comfyui().with("m.comfy_quant", text(json));
     let symmetric =
@@ -215,6 +296,7 @@ fn what_is_missing_damaged_or_in_doubt_is_named() {
         (Sample { config: Value::Null, ..gptq(4) }, ["m.qweight", "config"]),
         (symmetric(0x88), ["m.qzeros", "\"gptq_v2\""]),
         (symmetric(0x77).set("format", json!("gptq_v2")), ["m.qzeros", "\"gptq\""]),
+        (awq().with("mlp.act.scales", noise(F16, &[40])), ["mlp.act.scales", "scaled activations"]),
         (awq().set("group_size", json!(128)), ["m.scales", "no block size"]),
         (awq().with("m.qzeros", noise(I32, &[4, 4])), ["m.qzeros", "type or shape"]),
         (zero_points().without("m.weight_zero_point"), ["m.weight_packed", "'weight_zero_point'"]),

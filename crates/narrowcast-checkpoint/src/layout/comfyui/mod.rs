@@ -3,6 +3,6 @@
 mod read;
 mod store;
 
-pub(super) use read::{METADATA_KEY, config};
+pub(super) use read::{config, retain_layers};
 
 pub(crate) struct ComfyUi;

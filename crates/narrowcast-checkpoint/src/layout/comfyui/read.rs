@@ -3,10 +3,13 @@
 //! Older files describe all layers at once in their metadata. The oldest have only a marker called
 //! `scaled_fp8`, and call a layer's scales `scale_weight` and `scale_input`.
 
+use std::collections::HashSet;
+
 use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::{Value, json};
 
 use super::ComfyUi;
+use crate::container::safetensors::Metadata;
 use crate::container::{JsonFile, Shard, Tensor};
 use crate::error::Result;
 use crate::layout::evidence::read_description;
@@ -14,7 +17,7 @@ use crate::layout::keys::{Key, Keys, find_unexplained};
 use crate::layout::{Evidence, Layout};
 use crate::values::{Parts, Plane, Recode, Scaled, TensorScales, Values};
 
-pub(in crate::layout) const METADATA_KEY: &str = "_quantization_metadata";
+const METADATA_KEY: &str = "_quantization_metadata";
 
 const OLD_MARKER: &str = "scaled_fp8";
 
@@ -84,8 +87,12 @@ fn is_wide_float(tensor: &Tensor) -> bool {
 /// The layers that the files' metadata describes, as one config. It replaces that of `evidence`.
 pub(in crate::layout) fn config(evidence: &Evidence<'_>) -> Result<Value> {
     // ModelOpt writes these marks too, on codes and scales that it may leave in its own order.
-    if !evidence.config.is_null() && evidence.has_name_ending("weight_scale_2") {
-        return Err(evidence.unsupported("NVFP4 that is marked both as ComfyUI's and as another's"));
+    let has_swizzled_format = evidence
+        .any(|tensor| tensor.module_and_last().1 == "weight_scale" && !is_wide_float(tensor));
+    if has_swizzled_format && !evidence.config.is_null() {
+        return Err(
+            evidence.unsupported("blocks that are marked both as ComfyUI's and as another's")
+        );
     }
     let mut config = json!({ "layers": {} });
     let mut previous = None;
@@ -104,6 +111,20 @@ pub(in crate::layout) fn config(evidence: &Evidence<'_>) -> Result<Value> {
     Ok(config)
 }
 
+/// Has a file's metadata describe only these modules. Undescribed, their swizzled scales could pass
+/// for another layout's.
+pub(in crate::layout) fn retain_layers(metadata: &mut Metadata, modules: &HashSet<String>) {
+    let described = metadata.shift_remove(METADATA_KEY).filter(|_| !modules.is_empty());
+    let Some(mut described) = described.and_then(|text| text.parse::<Value>().ok()) else { return };
+    let Some(layers) = described.get_mut("layers").and_then(Value::as_object_mut) else { return };
+    layers.retain(|name, _| {
+        modules.contains(name) || modules.contains(&format!("{MODEL_PREFIX}{name}"))
+    });
+    if !layers.is_empty() {
+        metadata.insert(METADATA_KEY.into(), described.to_string());
+    }
+}
+
 fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
     let (module, "weight") = tensor.module_and_last() else { return Ok(None) };
     let sibling = |name| evidence.sibling(tensor, "weight", name);
@@ -113,17 +134,18 @@ fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
     let description = sibling("comfy_quant");
     let layers = &evidence.config["layers"];
     let listed = layers.get(module).or_else(|| layers.get(module.strip_prefix(MODEL_PREFIX)?));
-    let (layer, scales) = match (listed, description, sibling("scale_weight")) {
-        (Some(Value::String(format)), ..) => (json!({ "format": format }), "weight_scale"),
-        (Some(layer), ..) => (layer.clone(), "weight_scale"),
-        (None, Some(description), _) => (read_description(description)?, "weight_scale"),
-        (None, None, Some(_)) => (json!({ "format": "fp8" }), "scale_weight"),
-        (None, None, None) => return Ok(None),
+    // Which of the two ComfyUI follows depends on the model, so they must agree.
+    let listed = listed.map(|x| if x.is_string() { json!({ "format": x }) } else { x.clone() });
+    let mut descriptions = Vec::from_iter(listed);
+    descriptions.extend(description.map(read_description).transpose()?);
+    let (format, scales) = match (descriptions.first(), sibling("scale_weight")) {
+        (Some(layer), _) => (layer["format"].as_str().unwrap_or("no format"), "weight_scale"),
+        (None, Some(_)) => ("fp8", "scale_weight"),
+        (None, None) => return Ok(None),
     };
     let unread = |what: &str| {
         evidence.unsupported_in(tensor, format_args!("a variant of ComfyUI's layout ({what})"))
     };
-    let format = layer["format"].as_str().unwrap_or("no format");
     let scheme = match (format, tensor.dtype.element()) {
         ("float8_e4m3fn" | "float8_e5m2" | "fp8", Some(Element::F8E4M3FN | Element::F8E5M2))
         | ("int8_tensorwise", Some(Element::I8)) => None,
@@ -131,9 +153,6 @@ fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
         ("nvfp4", Some(Element::U8)) => Some(Scheme::NVFP4),
         _ => return Err(unread(&format!("{format}, in {}", tensor.dtype.name()))),
     };
-    if let Some(member) = find_unexplained(&layer, LAYER_KEYS) {
-        return Err(unread(&member));
-    }
 
     let scales = evidence.partner(tensor, "weight", scales)?;
     let parts = match scheme {
@@ -149,8 +168,16 @@ fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
             Parts::new(tensor.name(), Plane::of(tensor)?, Plane::of(scales)?, &blocks)
         }
     };
-    if layer.get("orig_shape").is_some_and(|shape| *shape != json!(parts.codes.shape())) {
-        return Err(unread("padding"));
+    for layer in &descriptions {
+        if let Some(member) = find_unexplained(layer, LAYER_KEYS) {
+            return Err(unread(&member));
+        }
+        if layer["format"] != format {
+            return Err(unread("two formats for one layer"));
+        }
+        if layer.get("orig_shape").is_some_and(|shape| *shape != json!(parts.codes.shape())) {
+            return Err(unread("padding"));
+        }
     }
     let tensor_scales = sibling("weight_scale_2")
         .map(|scale| TensorScales::Stored(scale.clone(), TensorScale::Multiplier));

@@ -113,7 +113,8 @@ fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
     let codes = match (is_packed, tensor.dtype.element()) {
         (false, Some(Element::F8E4M3FN | Element::F8E5M2 | Element::I8)) => Plane::of(tensor)?,
         (true, Some(Element::U8)) => {
-            let has_mxfp6 = groups(config).any(|group| format(group, config) == MXFP6_FORMAT);
+            let has_mxfp6 =
+                groups(config).chain([config]).any(|part| part["format"] == MXFP6_FORMAT);
             let is_mxfp6 = has_mxfp6 && scales.count().checked_mul(24) == Some(tensor.bytes());
             Plane::new(tensor, if is_mxfp6 { Element::F6E2M3FN } else { Element::F4E2M1FN })
         }

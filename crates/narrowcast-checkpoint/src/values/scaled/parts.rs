@@ -171,7 +171,7 @@ impl Parts {
             return Ok(());
         };
         // A stack can have one for each matrix, or for each half of two projections that are joined.
-        let [.., height, _] = *self.codes.shape else { unreachable!("codes are a matrix") };
+        let [height, _] = self.codes.extent();
         let stack = &self.codes.shape[..self.codes.shape.len() - 2];
         let shares_out_rows = match tensor.shape().strip_prefix(stack) {
             _ if tensor.count() == 1 => true,

@@ -31,13 +31,15 @@ fn transpose<T: Copy>(from: &[T], width: usize, to: &mut [T]) {
     // Rows a power of two apart compete for the same lines of the cache, so few are read at once.
     const BAND: usize = 8;
     let height = from.len() / width;
-    for (index, band) in from.chunks(BAND * width).enumerate() {
-        let rows = band.len() / width;
-        for (column, line) in to.chunks_exact_mut(height).enumerate() {
-            for (row, item) in line[index * BAND..][..rows].iter_mut().enumerate() {
-                *item = band[row * width + column];
-            }
+    let mut bands = from.chunks_exact(BAND * width);
+    for (index, band) in bands.by_ref().enumerate() {
+        let rows: [&[T]; BAND] = std::array::from_fn(|row| &band[row * width..][..width]);
+        for (column, line) in (0..width).zip(to.chunks_exact_mut(height)) {
+            line[index * BAND..][..BAND].copy_from_slice(&rows.map(|row| row[column]));
         }
+    }
+    for (row, items) in (height / BAND * BAND..).zip(bands.remainder().chunks_exact(width)) {
+        to[row..].iter_mut().step_by(height).zip(items).for_each(|(to, from)| *to = *from);
     }
 }
 
