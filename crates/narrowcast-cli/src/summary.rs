@@ -18,6 +18,7 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
         let becomes = &match tensor.action {
             Action::Copy => "unchanged".into(),
             Action::Drop => "dropped".into(),
+            Action::Stack => "stacked".into(),
             _ => tensor.outputs.iter().take(2).map(describe).collect::<Vec<_>>().join(" × "),
         };
         let shape = format!("{:?}", source.shape());
@@ -76,6 +77,7 @@ fn overview(printer: &mut Printer, report: &Report, verb: &str) {
         (Action::Quantize, "quantized"),
         (Action::Repack, "repacked"),
         (Action::Dequantize, "dequantized"),
+        (Action::Stack, "stacked"),
         (Action::Copy, "unchanged"),
         (Action::Drop, "dropped"),
     ];

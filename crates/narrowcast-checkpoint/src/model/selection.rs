@@ -26,6 +26,13 @@ impl Source {
             _ => self.values.info().module_and_last().0,
         }
     }
+
+    /// Whether they are in one stack. A module can have two, of weights and of biases.
+    pub(crate) fn is_stacked_with(&self, other: &Self) -> bool {
+        matches!(self.relation, Relation::Stacked(_))
+            && self.relation == other.relation
+            && self.values.info().module_and_last().1 == other.values.info().module_and_last().1
+    }
 }
 
 /// How a source's numbers relate to their origin. Patterns and calibrations go by the name that

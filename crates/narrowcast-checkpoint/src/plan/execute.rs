@@ -114,8 +114,9 @@ fn prepare<'a>(
     mut offsets: &'a [u64],
 ) -> Vec<Task<'a>> {
     let task = |(step, tensor): (&'a dyn Step, &mut TensorReport)| {
-        tensor.outcome = (!matches!(tensor.action, Action::Copy | Action::Repack | Action::Drop))
-            .then(Outcome::default);
+        tensor.outcome =
+            matches!(tensor.action, Action::Cast | Action::Quantize | Action::Dequantize)
+                .then(Outcome::default);
         (step, offsets.split_off(..tensor.outputs.len()).expect("each output has an offset"))
     };
     steps.iter().map(Box::as_ref).zip(tensors).map(task).collect()

@@ -24,6 +24,8 @@ pub enum Action {
     Drop,
     /// Its codes and block scales are carried over, perhaps to another layout.
     Repack,
+    /// It is one of a stack, and the report of the stack's first tensor covers it.
+    Stack,
 }
 
 /// What converting some values did to them.
@@ -69,7 +71,7 @@ pub struct TensorReport {
     pub(crate) reason: &'static str,
     /// The tensors that are written for it.
     pub outputs: Vec<TensorInfo>,
-    /// What that did to its values. `None` for a copy, a repack or a drop, and before the plan is executed.
+    /// What that did to its values. `None` unless it is cast, quantized or dequantized, and before the plan is executed.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
 }

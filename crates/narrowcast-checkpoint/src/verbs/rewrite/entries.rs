@@ -1,6 +1,6 @@
 //! Turns the decisions into the steps that write them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use narrowcast::{Element, ScaleRule, Scheme};
 
@@ -34,49 +34,54 @@ impl<'a> EntryMaker<'a> {
     }
 
     pub(super) fn entries(mut self, model: &Model<'_>, selection: &Selection) -> Result<Entries> {
+        let stacked: HashSet<_> = (selection.choices.values())
+            .filter(|choice| matches!(choice.source.relation, Relation::Stacked(_)))
+            .map(|choice| choice.source.values.stored().name())
+            .collect();
         let mut choices = selection.choices.values().peekable();
         let entry = |(place, part): (usize, &Part<'_>)| {
             let own =
                 std::iter::from_fn(|| choices.next_if(|choice| choice.source.origin == place));
-            self.entry(selection, part, &own.collect::<Vec<_>>())
+            let own: Vec<_> = own.collect();
+            let stored = match part {
+                Part::Auxiliary(tensor, _) => return Ok(Entry::drop(tensor)),
+                Part::Plain(tensor) => *tensor,
+                Part::Weight(weight) => &weight.elements,
+            };
+            Ok(match self.entry(selection, part, &own)? {
+                Some(entry) => entry.of(stored),
+                None if stacked.contains(stored.name()) => Entry::stacked(stored),
+                None => Entry::absent(stored, "the engine does not use it"),
+            })
         };
         model.parts().enumerate().map(entry).collect()
     }
 
-    /// The entry of a stored tensor, from which these choices come.
+    /// The entry of a stored tensor, if any choices come from it.
     fn entry(
         &mut self,
         selection: &Selection,
         part: &Part<'_>,
         choices: &[&Choice],
-    ) -> Result<Entry> {
+    ) -> Result<Option<Entry>> {
         let stays_whole = |choice: &&Choice| {
             choice.scheme().is_none()
                 && matches!(choice.source.relation, Relation::Same | Relation::Part)
         };
         let whole = choices.first().filter(|_| choices.iter().all(stays_whole));
-        let stored = match (part, whole.map(|choice| choice.decision)) {
-            (Part::Auxiliary(tensor, _), _) => return Ok(Entry::drop(tensor)),
+        Ok(match (part, whole.map(|choice| choice.decision)) {
             (Part::Plain(tensor), Some(Decision::Leave(reason))) => {
-                return Ok(Entry::copy(tensor, reason.description()));
+                Some(Entry::copy(tensor, reason.description()))
             }
             // It cannot stay in its old layout, which the new config does not describe.
             (Part::Weight(weight), Some(Decision::Leave(reason))) => {
-                let values = Values::Scaled(weight.clone());
-                return Ok(decode(values, self.model_type, reason.description()));
+                Some(decode(Values::Scaled(weight.clone()), self.model_type, reason.description()))
             }
-            (Part::Plain(tensor), _) => *tensor,
-            (Part::Weight(weight), _) => &weight.elements,
-        };
-        let are_stacked = |a: &&Choice, b: &&Choice| {
-            matches!(a.source.relation, Relation::Stacked(_))
-                && a.source.relation == b.source.relation
-                && a.info().module_and_last().1 == b.info().module_and_last().1
-        };
-        let parts = choices.chunk_by(are_stacked).map(|choices| self.place(selection, choices));
-        Ok(match Entry::join(parts.collect::<Result<Vec<_>>>()?) {
-            Some(entry) => entry.of(stored),
-            None => Entry::absent(stored, "joined with another tensor, or unused by the engine"),
+            _ => {
+                let groups = choices.chunk_by(|a, b| a.source.is_stacked_with(&b.source));
+                let parts = groups.map(|group| self.place(selection, group));
+                Entry::join(parts.collect::<Result<Vec<_>>>()?)
+            }
         })
     }
 
