@@ -31,7 +31,7 @@ def calibrate(model: Any, batches: Iterable[Any], path: str | os.PathLike[str]) 
         raise TypeError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
     # The likeliest mistakes should not wait for the end of a long run.
     path = os.fsdecode(path)
-    if os.path.isdir(path):
+    if os.path.isdir(path) or not os.path.basename(path):
         raise IsADirectoryError(errno.EISDIR, "give the path of a file", path)
 
     from .inputs import Inputs

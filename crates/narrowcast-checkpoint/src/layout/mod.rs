@@ -30,7 +30,9 @@ use narrowcast::Element;
 use serde_json::Value;
 
 pub(crate) use comfyui::ComfyUi;
-pub(crate) use compressed_tensors::{CompressedTensorsStore, OUTSIDE_THE_LAYERS};
+pub(crate) use compressed_tensors::{
+    CompressedTensorsStore, OUTSIDE_THE_LAYERS, declares_mx_activations,
+};
 pub(crate) use configs::{
     CONFIG_KEY, remove_config_but_for, remove_quantization_config, remove_stale_config,
 };

@@ -60,6 +60,7 @@ pub(crate) enum Reason {
     /// It is plain in a checkpoint that is only repacked.
     Plain,
     Indivisible,
+    Unfit,
     Fused,
     /// One of an engine's own, in words for people.
     Engine(&'static str),
@@ -74,6 +75,7 @@ impl Reason {
             Self::Kept => "matches --keep",
             Self::Plain => "not quantized",
             Self::Indivisible => "the block does not divide its rows",
+            Self::Unfit => "the engine does not take its shape in this scheme",
             Self::Fused => "fused with a layer that is left alone",
             Self::Engine(description) => description,
         }

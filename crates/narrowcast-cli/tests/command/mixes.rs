@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::quantize::config;
+use crate::quantize::{config, matrix};
 use crate::support::{Sandbox, assert_contains};
 
 /// Whether the tensors whose names have `part` in them are the same in two models.
@@ -80,4 +80,28 @@ fn kept_layers_stay_quantized_where_the_engine_loads_them() {
     assert_contains(&notes, &["decoded, since mlx would not load", "o_proj"]);
     sandbox.run("dequantize fp8 plain");
     assert!(agree(&sandbox, ["plain", "mlx"], "o_proj"));
+}
+
+#[test]
+fn kept_layers_are_decoded_where_the_engine_would_fail_on_them() {
+    let sandbox = Sandbox::new();
+    let layers = ["model.layers.0.mlp.experts.0.w2.weight", "model.layers.0.o_proj.weight"];
+    sandbox.save("in/model.safetensors", &layers.map(|name| (name, matrix(128, 128, 1.0))));
+    sandbox.write("in/config.json", r#"{"model_type": "mixtral"}"#);
+    sandbox.run("quantize in blocks --to fp8-block --for vllm");
+    let (_, notes) = sandbox.run("quantize blocks out --to fp8 --keep *.experts.*");
+    assert_contains(&notes, &["decoded, since transformers", "experts.0.w2"]);
+}
+
+#[test]
+fn a_shape_that_the_engine_does_not_take_is_named() {
+    let sandbox = Sandbox::new();
+    let tensors = [
+        ("lm_head.weight", matrix(8, 192, 1.0)),
+        ("layers.0.o_proj.weight", matrix(192, 192, 1.0)),
+    ];
+    sandbox.save("in.safetensors", &tensors);
+    let command = "quantize in.safetensors out.safetensors --for vllm --to";
+    sandbox.refuse(&format!("{command} fp8-block"), 1, &["o_proj", "its shape", "whole rows"]);
+    sandbox.run(&format!("{command} fp8"));
 }

@@ -127,3 +127,25 @@ fn what_cannot_be_carried_over_is_refused() {
     sandbox.save("nan.safetensors", &[("w.weight", codes), ("w.weight_scale", scales)]);
     sandbox.refuse("repack nan.safetensors out.safetensors --for vllm", 1, &["not finite"]);
 }
+
+#[test]
+fn block_scales_that_marlin_reads_as_zero_are_not_carried_over() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.run("quantize model mlx --to nvfp4 --for mlx");
+    sandbox.refuse("repack mlx out --for vllm", 1, &["tensor scale", "narrowcast quantize"]);
+    sandbox.run("quantize mlx out --to nvfp4 --for vllm");
+    let scales = &sandbox.load("out/model.safetensors")["model.layers.0.mlp.up_proj.weight_scale"];
+    // The code of 2^-6.
+    assert!(scales.data.iter().all(|&code| code >= 8));
+}
+
+#[test]
+fn activations_stay_quantized() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.run("quantize model w4a4 --to mxfp4 --activations");
+    sandbox.run("repack w4a4 out --for vllm");
+    assert_eq!(
+        config(&sandbox, "out")["config_groups"]["group_0"]["input_activations"]["num_bits"],
+        4
+    );
+}

@@ -12,7 +12,7 @@ use super::rules::{GroupSizes, Rules};
 use super::vllm;
 use crate::container::Checkpoint;
 use crate::layout::CompressedTensorsStore;
-use crate::model::{Reason, Selection, loads_as, model_type, require_model_type};
+use crate::model::{Reason, Relation, Role, Selection, loads_as, model_type, require_model_type};
 
 pub(super) const RULES: Rules = Rules {
     name: "transformers",
@@ -49,10 +49,22 @@ fn prepare(checkpoint: &mut Checkpoint, selection: &Selection) -> Vec<String> {
     let objection = checkpoint.config().and_then(|_| vllm::objection(checkpoint, selection));
     let notes = [
         objection.map(|cause| format!("this is not for vLLM: {cause}")),
+        stack_note(checkpoint, selection),
         encoder_note(checkpoint, selection),
         match_decoded_type(checkpoint, selection),
     ];
     notes.into_iter().flatten().collect()
+}
+
+fn stack_note(checkpoint: &Checkpoint, selection: &Selection) -> Option<String> {
+    let first = selection.left_alone().find(|choice| choice.is_left_as(Role::Stack))?;
+    // One layer's tensors show whether its stacks can be split.
+    let layer = first.info().name().rsplitn(3, '.').last()?;
+    let own = selection.choices.values().filter(|choice| choice.info().name().starts_with(layer));
+    let sources =
+        (vllm::RULES.arrange)(checkpoint, own.map(|choice| choice.source.clone()).collect());
+    let are_split = sources.ok()?.iter().any(|source| source.relation != Relation::Same);
+    are_split.then(|| "`engine` vllm splits the stacks of experts, and quantizes them".into())
 }
 
 fn is_encoder_decoder(checkpoint: &Checkpoint, selection: &Selection) -> bool {

@@ -1,6 +1,8 @@
 //! The `quantization_config` that tells a loader what was done.
 
+use indexmap::IndexMap;
 use narrowcast::{Block, Element, Scheme};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::CompressedTensorsStore;
@@ -100,6 +102,25 @@ fn activations(
         _ => true,
     };
     is_declared.then_some(arguments)
+}
+
+/// Whether a checkpoint's config has activations quantized in the groups of an MX scheme.
+pub(crate) fn declares_mx_activations(checkpoint: &Checkpoint) -> bool {
+    let groups = checkpoint.config_value::<IndexMap<String, Group>>(&[CONFIG_KEY, "config_groups"]);
+    let mut activations =
+        groups.into_iter().flatten().filter_map(|(_, group)| group.input_activations);
+    activations
+        .any(|arguments| arguments.group_size.map(Block::Group) == Some(Scheme::MXFP4.block()))
+}
+
+#[derive(Deserialize)]
+struct Group {
+    input_activations: Option<Arguments>,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    group_size: Option<usize>,
 }
 
 /// In `config.json` or, without one, in the metadata of each file.

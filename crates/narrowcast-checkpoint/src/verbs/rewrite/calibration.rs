@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use narrowcast::Element;
 
-use crate::container::{Checkpoint, Tensor};
+use crate::container::{Tensor, safetensors};
 use crate::error::{Error, Result};
 use crate::io::SourceFile;
 use crate::model::{Selection, is_number};
@@ -17,6 +17,7 @@ const VERSION: &str = "1";
 const MEAN_SQUARE: &str = "input_mean_square";
 const LARGEST: &str = "input_max";
 
+const FOREIGN: &str = "it is no calibration of a safetensors model";
 const CALIBRATE: &str = "Make one for this model with Python's narrowcast.calibrate.";
 
 pub(super) struct Calibration {
@@ -33,20 +34,23 @@ struct Layer {
 impl Calibration {
     pub(super) fn open(path: &Path, selection: &Selection) -> Result<Self> {
         let refuse = |cause: &str| Error::in_file(path, cause).fix(CALIBRATE);
-        let file = Checkpoint::open_as_stored(path, None)?;
-        let metadata = file.shards.first().and_then(|shard| shard.metadata.as_ref());
-        match metadata.and_then(|metadata| metadata.get(VERSION_KEY)) {
+        let file = Arc::new(SourceFile::new(path)?);
+        let header = safetensors::read_header(&file).map_err(|error| match error.io_kind() {
+            Some(_) => error,
+            None => refuse(FOREIGN),
+        })?;
+        match header.metadata.as_ref().and_then(|metadata| metadata.get(VERSION_KEY)) {
             Some(version) if version == VERSION => {}
             Some(version) => {
                 return Err(refuse(&format!(
                     "it is a calibration of the unknown version {version}"
                 )));
             }
-            None => return Err(refuse("it is no calibration of a safetensors model")),
+            None => return Err(refuse(FOREIGN)),
         }
         let tensors: HashMap<_, _> =
-            file.tensors().map(|tensor| (tensor.module_and_last(), tensor)).collect();
-        let modules = file.tensors().map(|tensor| tensor.module_and_last());
+            header.tensors.iter().map(|tensor| (tensor.module_and_last(), tensor)).collect();
+        let modules = header.tensors.iter().map(|tensor| tensor.module_and_last());
         let modules: Vec<_> =
             modules.filter(|&(_, last)| last == MEAN_SQUARE).map(|(module, _)| module).collect();
         let Some(weight_of) = find_naming(&modules, selection) else {
@@ -88,7 +92,7 @@ impl Calibration {
             let mean_squares = floats(MEAN_SQUARE, choice.info().matrix()[1])?;
             layers.insert(name.clone(), Layer { mean_squares, largest: floats(LARGEST, 1)? });
         }
-        Ok(Self { file: file.shards[0].file.clone(), layers })
+        Ok(Self { file, layers })
     }
 
     /// The mean square of each of a layer's input channels, as one row.

@@ -1,7 +1,9 @@
 //! Carries a weight's codes and block scales over to another layout, window by window.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use narrowcast::{Block, Cast, Converter, Element, Offset, Scheme, TensorScale, largest_magnitude};
+use narrowcast::{
+    Block, Cast, Converter, Element, F8E4M3FN, Offset, Scheme, TensorScale, largest_magnitude,
+};
 
 use crate::engine::Rules;
 use crate::error::{Error, Result};
@@ -41,6 +43,10 @@ impl Carrier {
         // Either kind must be a number, whichever the layout takes.
         let is_held = match rules.layout.tensor_scale(1.0) {
             _ if !stored.has_tensor_scale() => true,
+            // Nothing lifts the block scales of such a weight into range, so most can be too small.
+            Some(_) if scale.value() == 1.0 => {
+                !has_scale_below(rules.smallest_block_scale, values)?
+            }
             Some(_) => multiplier(scale).is_normal() && divisor(scale).is_normal(),
             None => scale.value() == 1.0,
         };
@@ -53,13 +59,29 @@ impl Carrier {
     }
 }
 
+/// Whether one of NVFP4's block scales lies between 0 and `least`.
+fn has_scale_below(least: f32, values: &Values) -> Result<bool> {
+    let windows = Windows::new(values.info().matrix(), [1, 16]);
+    let mut input = Input::default();
+    for window in (0..windows.len()).map(|index| windows.get(index)) {
+        let codes = values.read_blocks(&window, &mut input)?.scales.iter();
+        if codes
+            .map(|&code| F8E4M3FN::from_bits(code).to_f32())
+            .any(|scale| 0.0 < scale && scale < least)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Says why a quantized weight has no [`Carrier`].
 pub(super) fn refusal(values: &Values, rules: &Rules) -> Error {
     let engine = rules.name;
     let cause = match values.block_scheme() {
         None => "its codes are not in blocks along its rows".into(),
         Some(stored) if rules.carrier_of(stored).is_some() => {
-            format!("{engine} has no place for its tensor scale")
+            format!("its tensor scale does not suit {engine}")
         }
         Some(stored) => format!("it is {stored}, which {engine} does not load"),
     };

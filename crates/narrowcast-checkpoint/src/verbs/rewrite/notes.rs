@@ -42,19 +42,11 @@ pub(super) fn notes(
     let names = choices().flat_map(names_of).chain(auxiliaries().map(|info| info.name()));
     let mut notes = request.keep.notes_for(names, "tensor");
 
-    for reason in [Reason::Role(Role::Stack), Reason::Indivisible] {
-        let left = choices().filter(|choice| choice.decision == Decision::Leave(reason));
-        let advice = match reason {
-            Reason::Indivisible => "",
-            _ if request.rules.name == "transformers" => {
-                "; `engine` vllm splits and quantizes those"
-            }
-            _ => "",
-        };
-        notes
-            .extend(list(left).map(|left| {
-                format!("left unquantized: {left} ({}){advice}", reason.description())
-            }));
+    for reason in [Reason::Role(Role::Stack), Reason::Indivisible, Reason::Unfit] {
+        let left = list(choices().filter(|choice| choice.decision == Decision::Leave(reason)));
+        notes.extend(
+            left.map(|left| format!("left unquantized: {left} ({})", reason.description())),
+        );
     }
     let decoded = selection.left_alone().filter(is_quantized_input);
     notes.extend(list(decoded).map(|decoded| {

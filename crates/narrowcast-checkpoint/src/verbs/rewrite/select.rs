@@ -10,16 +10,36 @@ use super::{Request, Targets};
 use crate::container::{Checkpoint, TensorInfo};
 use crate::engine::Rules;
 use crate::error::{Error, Result};
-use crate::layout::{Model, Part, is_incomplete};
+use crate::layout::{Model, Part, declares_mx_activations, is_incomplete};
 use crate::model::{
     Choice, Decision, Families, Reason, Relation, Role, Selection, Source, is_adapter,
 };
 use crate::values::Values;
 
+/// What becomes of a quantized weight that the user keeps.
+#[derive(PartialEq)]
+enum Kept {
+    Carried,
+    Decoded,
+}
+
 pub(super) fn select(
     checkpoint: &Checkpoint,
     model: &Model<'_>,
     request: &Request<'_>,
+) -> Result<Selection> {
+    decide(checkpoint, model, request, Kept::Carried).or_else(|error| match request.targets {
+        // An engine can load a scheme, and yet not in this layer or beside the others.
+        Some(_) if model.layout.is_some() => decide(checkpoint, model, request, Kept::Decoded),
+        _ => Err(error),
+    })
+}
+
+fn decide(
+    checkpoint: &Checkpoint,
+    model: &Model<'_>,
+    request: &Request<'_>,
+    kept: Kept,
 ) -> Result<Selection> {
     let rules = request.rules;
     let mut selection = by_role(checkpoint, model, request)?;
@@ -35,13 +55,15 @@ pub(super) fn select(
     }
     for place in 0..selection.choices.len() {
         let scheme = selection.choices[place].scheme();
-        if scheme.is_some_and(|scheme| !fits(&selection, place, scheme, rules)) {
-            selection.choices[place].leave(Reason::Indivisible);
+        if let Some(reason) = scheme.and_then(|scheme| misfit(&selection, place, scheme, rules)) {
+            selection.choices[place].leave(reason);
         }
     }
     for group in selection.groups(rules.joint_group) {
         keep_together(checkpoint, &mut selection, &group, request)?;
-        carry_kept(&mut selection, &group, rules)?;
+        if kept == Kept::Carried {
+            carry_kept(&mut selection, &group, rules)?;
+        }
     }
     for group in selection.groups(rules.scale_group) {
         carry_unchanged(&mut selection, &group, rules)?;
@@ -52,7 +74,11 @@ pub(super) fn select(
         return Err(Error::in_file(&checkpoint.path, cause)
             .fix("Merge it into its model and quantize that, or use `narrowcast cast`."));
     }
-    (rules.check)(checkpoint, &selection)?;
+    (rules.check)(checkpoint, &selection).map_err(|error| match request.targets {
+        Some(_) => error,
+        None => error
+            .further_fix("`narrowcast quantize` takes this input too, and can change its scheme."),
+    })?;
     check_left_alone(checkpoint, &selection)?;
     if selection.quantized().next().is_none() {
         return Err(nothing_to_do(checkpoint, &selection, request));
@@ -106,7 +132,10 @@ fn by_role(checkpoint: &Checkpoint, model: &Model<'_>, request: &Request<'_>) ->
         families: Families::of(checkpoint),
         layers_only: false,
         loader_patterns: Vec::new(),
-        activations: request.targets.as_ref().is_some_and(|targets| targets.activations),
+        activations: match &request.targets {
+            Some(targets) => targets.activations,
+            None => declares_mx_activations(checkpoint),
+        },
     })
 }
 
@@ -157,10 +186,14 @@ fn assign_carriers(selection: &mut Selection, rules: &Rules) -> Result<()> {
     Ok(())
 }
 
-fn fits(selection: &Selection, place: usize, scheme: Scheme, rules: &Rules) -> bool {
+/// Why a weight's shape does not suit a scheme, if it does not.
+fn misfit(selection: &Selection, place: usize, scheme: Scheme, rules: &Rules) -> Option<Reason> {
     let info = selection.choices[place].info();
     let is_ragged = matches!(scheme.block(), Block::Group(size) if !info.matrix()[1].is_multiple_of(size as u64));
-    !is_ragged && (rules.fits)(selection, info, scheme)
+    if is_ragged {
+        return Some(Reason::Indivisible);
+    }
+    (!(rules.fits)(selection, info, scheme)).then_some(Reason::Unfit)
 }
 
 /// Leaves a whole group alone if one of its members is, and refuses one of several schemes.
@@ -204,7 +237,7 @@ fn carry_kept(selection: &mut Selection, group: &[usize], rules: &Rules) -> Resu
     let Some(carriers) = carriers(selection, group, rules)? else { return Ok(()) };
     let scheme = carriers[0].scheme;
     if carriers.iter().all(|carrier| carrier.scheme == scheme)
-        && group.iter().all(|&place| fits(selection, place, scheme, rules))
+        && group.iter().all(|&place| misfit(selection, place, scheme, rules).is_none())
     {
         group
             .iter()
@@ -256,26 +289,30 @@ fn check_left_alone(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
 
 fn nothing_to_do(checkpoint: &Checkpoint, selection: &Selection, request: &Request<'_>) -> Error {
     let matrices = selection.left_alone().filter(|choice| choice.info().shape.len() > 1);
-    let is_dull = |choice: &&Choice| {
-        let is_plain = choice.source.values.plain_element().is_some();
-        (request.targets.is_none() && is_plain, choice.is_left_as(Role::Embedding))
-    };
-    let example = matrices.min_by_key(is_dull).and_then(|choice| match choice.decision {
-        Decision::Leave(reason) => {
-            Some(format!(" ('{}': {})", choice.info().name(), reason.description()))
-        }
+    let reasons = matrices.filter_map(|choice| match choice.decision {
+        Decision::Leave(reason) => Some((choice, reason)),
         _ => None,
     });
-    let (verb, fix) = match request.targets {
-        Some(_) => (
-            "quantize",
-            "Only the 2-D `.weight` tensors of linear layers are quantized; `narrowcast cast` converts any float tensor.",
-        ),
-        None => (
-            "repack",
-            "Use `narrowcast quantize` for a plain model, or `narrowcast dequantize` for a quantized one.",
-        ),
+    // The example is of what the user would most expect to be quantized.
+    let example = reasons.min_by_key(|(choice, reason)| match reason {
+        Reason::Indivisible | Reason::Unfit => 0,
+        Reason::Role(Role::Embedding) => 3,
+        _ if choice.source.values.plain_element().is_none() => 1,
+        _ => 2,
+    });
+    let is_misfit = matches!(example, Some((_, Reason::Indivisible | Reason::Unfit)));
+    let fix = match request.targets {
+        _ if is_misfit => {
+            "Use `narrowcast quantize` with a scheme of smaller blocks, or of whole rows."
+        }
+        Some(_) => {
+            "Only the 2-D `.weight` tensors of linear layers are quantized; `narrowcast cast` converts any float tensor."
+        }
+        None => "Use `narrowcast quantize`, which takes plain and quantized models alike.",
     };
+    let verb = if request.targets.is_some() { "quantize" } else { "repack" };
+    let example = example
+        .map(|(choice, reason)| format!(" ('{}': {})", choice.info().name(), reason.description()));
     let cause = format!("there is nothing to {verb}{}", example.unwrap_or_default());
     Error::in_file(&checkpoint.path, cause).fix(fix)
 }
