@@ -15,6 +15,7 @@ use narrowcast::Scheme;
 
 pub use llama_cpp::GgufMix;
 
+pub(crate) use mlx::check_fit_for_others;
 pub(crate) use rules::Rules;
 
 use crate::error::Error;

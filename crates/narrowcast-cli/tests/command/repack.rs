@@ -130,7 +130,10 @@ fn what_cannot_be_carried_over_is_refused() {
 
 #[test]
 fn block_scales_that_marlin_reads_as_zero_are_not_carried_over() {
-    let sandbox = Sandbox::with_sample();
+    let sandbox = Sandbox::new();
+    let name = "model.layers.0.mlp.up_proj.weight";
+    sandbox.save("model/model.safetensors", &[(name, matrix(64, 64, 0.02))]);
+    sandbox.write("model/config.json", r#"{"model_type": "llama"}"#);
     sandbox.run("quantize model mlx --to nvfp4 --for mlx");
     sandbox.refuse("repack mlx out --for vllm", 1, &["tensor scale", "narrowcast quantize"]);
     sandbox.run("quantize mlx out --to nvfp4 --for vllm");
@@ -148,4 +151,15 @@ fn activations_stay_quantized() {
         config(&sandbox, "out")["config_groups"]["group_0"]["input_activations"]["num_bits"],
         4
     );
+}
+
+#[test]
+fn a_model_that_was_arranged_for_mlx_is_for_no_other_engine() {
+    let sandbox = Sandbox::new();
+    let expert = "model.layers.0.block_sparse_moe.experts.0.w2.weight";
+    sandbox.save("in/model.safetensors", &[(expert, matrix(64, 64, 1.0))]);
+    sandbox.write("in/config.json", r#"{"model_type": "mixtral"}"#);
+    sandbox.run("quantize in mlx --to mxfp4 --for mlx");
+    sandbox.refuse("repack mlx out --for vllm", 1, &["only mlx-lm", "switch_mlp"]);
+    sandbox.run("quantize mlx out --to affine4 --for mlx");
 }

@@ -3,11 +3,14 @@
 mod arrange;
 mod config;
 mod families;
+mod origin;
 mod special;
 
 use std::collections::HashSet;
 
 use narrowcast::{Element, Scheme};
+
+pub(crate) use origin::check_fit_for_others;
 
 use super::rules::{GroupSizes, Rules};
 use crate::container::{Checkpoint, TensorInfo};

@@ -8,7 +8,7 @@ use narrowcast::{Block, Scheme};
 use super::carry::{self, Carrier};
 use super::{Request, Targets};
 use crate::container::{Checkpoint, TensorInfo};
-use crate::engine::Rules;
+use crate::engine::{Engine, Rules, check_fit_for_others};
 use crate::error::{Error, Result};
 use crate::layout::{Model, Part, declares_mx_activations, is_incomplete};
 use crate::model::{
@@ -43,6 +43,9 @@ fn decide(
 ) -> Result<Selection> {
     let rules = request.rules;
     let mut selection = by_role(checkpoint, model, request)?;
+    if model.layout == Some(Engine::Mlx.name()) && rules.name != Engine::Mlx.name() {
+        check_fit_for_others(checkpoint, &selection)?;
+    }
     (rules.select)(checkpoint, &mut selection);
     for choice in selection.choices.values_mut() {
         if request.keep.last_match(names_of(choice)).is_some() {
