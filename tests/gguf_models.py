@@ -100,7 +100,7 @@ def runnable_llama(path, experts=0, change=lambda tensors: None):
     return write(path, tensors, describe=describe)
 
 
-def write_imatrix(path, sums, counts=None):
+def write_imatrix(path, sums):
     """`sums` has an array for each weight, with a row for each expert."""
 
     def describe(writer):
@@ -111,9 +111,8 @@ def write_imatrix(path, sums, counts=None):
 
     tensors = {}
     for name, rows in sums.items():
-        tokens = (counts or {}).get(name, [1] * len(rows))
         tensors[f"{name}.in_sum2"] = rows.astype(np.float32)
-        tensors[f"{name}.counts"] = np.array(tokens, np.float32)[:, None]
+        tensors[f"{name}.counts"] = rows.any(axis=1, keepdims=True).astype(np.float32)
     return write(path, tensors, describe=describe)
 
 

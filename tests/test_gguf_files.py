@@ -192,14 +192,16 @@ def test_what_needs_no_decoding_is_carried_over(command, tmp_path):
         np.testing.assert_array_equal(stored(output)[name].data, tensors[name][0])
 
 
-@pytest.mark.parametrize("shape", [(3, 200, 256), (3, 1, 2**17 + 256)])
-def test_each_expert_is_fitted_to_its_own_importance(command, tmp_path, shape):
-    """Each of the first two has its own few channels that matter. No token reached the third."""
+@pytest.mark.parametrize(("shape", "unreached"), [((3, 200, 256), 0), ((3, 1, 2**17 + 256), 4)])
+def test_each_expert_is_fitted_to_its_own_importance(command, tmp_path, shape, unreached):
+    """Each of the first two has its own few channels that matter. No token reached the third,
+    whose sums are zeros, or in the older format the number of chunks."""
     weight = normal(*shape)
     matters = np.random.default_rng(1).random((3, shape[-1])) < 1 / 16
-    sums = np.where(matters, 1e4, 1) * np.array([[1], [1], [0]])
+    sums = np.where(matters, 1e4, 1)
+    sums[2] = unreached
     path = write(tmp_path / "in.gguf", {"exps.weight": weight, "unseen.weight": normal(2, 256)})
-    imatrix = write_imatrix(tmp_path / "i.gguf", {"exps.weight": sums}, {"exps.weight": [9, 9, 0]})
+    imatrix = write_imatrix(tmp_path / "i.gguf", {"exps.weight": sums})
     command.run("quantize", path, tmp_path / "plain.gguf", "--to", "q4_k_s")
     flags = ["--to", "q4_k_s", "--imatrix", imatrix]
     notes = command.run("quantize", path, tmp_path / "fitted.gguf", *flags).stderr
@@ -211,6 +213,17 @@ def test_each_expert_is_fitted_to_its_own_importance(command, tmp_path, shape):
         where = (expert, slice(None), matters[expert])
         assert sqnr(weight[where], fitted[where]) > sqnr(weight[where], plain[where]) + 3
     np.testing.assert_array_equal(fitted[2], plain[2])
+
+
+def test_an_imatrix_is_recorded_only_if_it_is_used(command, tmp_path):
+    path = write(tmp_path / "in.gguf", {"a.weight": normal(2, 256), "b.weight": normal(2, 256)})
+    imatrix = write_imatrix(tmp_path / "i.gguf", {"a.weight": normal(1, 256) ** 2})
+    arguments = ["quantize", path, tmp_path / "out.gguf", "--force", "--imatrix", imatrix, "--to"]
+    for mix, is_used in (("q4_0", True), ("q8_0", False), ("f16", False)):
+        notes = command.run(*arguments, mix).stderr
+        assert ("--calibration has no effect" not in notes) == is_used
+        assert ("quantize.imatrix.file" in metadata(tmp_path / "out.gguf")) == is_used
+    assert "'b.weight': the imatrix lacks it" in command.error(*arguments, "q2_k_s")
 
 
 @pytest.mark.parametrize(

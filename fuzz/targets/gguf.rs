@@ -53,11 +53,13 @@ fn check_model(input: &Path, folder: &Path, options: &GgufQuantizeOptions) {
 
 /// A file with the float32 tensor `x.weight` of shape [2, 2, 32].
 fn two_experts() -> Vec<u8> {
-    let numbers = |numbers: &[u64]| bytemuck::cast_slice(numbers).to_vec();
-    let [magic, name, rank, float32] =
-        [&b"GGUF\x03\0\0\0"[..], b"x.weight", b"\x03\0\0\0", &[0; 4]];
+    let counts = [1_u64, 0].map(u64::to_le_bytes).concat();
+    let name = b"\x08\0\0\0\0\0\0\0x.weight";
+    let lengths = [32_u64, 2, 2].map(u64::to_le_bytes).concat();
+    let type_and_offset = [0; 12];
     let mut file =
-        [magic, &numbers(&[1, 0, 8]), name, rank, &numbers(&[32, 2, 2]), float32, &[0; 8]].concat();
+        [&b"GGUF\x03\0\0\0"[..], &counts, name, &3_u32.to_le_bytes(), &lengths, &type_and_offset]
+            .concat();
     file.resize(file.len().next_multiple_of(32), 0);
     file.extend((0..128_i16).flat_map(|index| f32::from(index - 50).to_le_bytes()));
     file

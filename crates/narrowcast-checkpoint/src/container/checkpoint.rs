@@ -98,7 +98,7 @@ impl Checkpoint {
     pub(crate) fn open_model(path: &Path) -> Result<Self> {
         let checkpoint = Self::open_model_or_gguf(path)?;
         checkpoint.refuse_gguf(
-            "Use `narrowcast quantize` with one of llama.cpp's names, such as `to` q4_k_m or mxfp4_moe. For another engine, start from the model's safetensors release.",
+            "Use `narrowcast quantize` with one of llama.cpp's names, such as `to` q4_k_m. For another engine, start from the model's safetensors release.",
         )?;
         Ok(checkpoint)
     }

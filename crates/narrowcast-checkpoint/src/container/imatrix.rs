@@ -19,18 +19,11 @@ pub(crate) const MAKE_IMATRIX: &str = "Make one for this model with llama-imatri
 
 pub(crate) struct Imatrix {
     pub file: Arc<SourceFile>,
-    /// By the name of the weight.
-    pub entries: BTreeMap<String, Sums>,
-    /// The name of the text that it was computed on, and how many chunks of that.
+    /// The sums, in `f32`, by the name of their weight.
+    pub entries: BTreeMap<String, Tensor>,
+    /// The path of the text that it was computed on, and how many chunks of that.
     pub dataset: Option<String>,
     pub chunks: Option<u64>,
-}
-
-/// One weight's entry, all in `f32`.
-pub(crate) struct Sums {
-    pub squares: Tensor,
-    /// How many tokens reached each expert. The older format does not say.
-    pub counts: Option<Tensor>,
 }
 
 impl Imatrix {
@@ -54,29 +47,20 @@ impl Imatrix {
 
     fn read_gguf(file: Arc<SourceFile>) -> Result<Self> {
         let (metadata, tensors) = gguf::read_header(&file)?;
-        let mut squares = BTreeMap::new();
-        let mut counts = BTreeMap::new();
-        for tensor in tensors {
-            let (weight, group) = match tensor.module_and_last() {
-                (weight, "in_sum2") => (weight.to_owned(), &mut squares),
-                (weight, "counts") => (weight.to_owned(), &mut counts),
-                _ => continue,
-            };
+        let mut entries = BTreeMap::new();
+        for tensor in &tensors {
+            let Some(weight) = tensor.name().strip_suffix(".in_sum2") else { continue };
             if tensor.ggml_type() != Some(narrowcast_ggml::Type::F32) {
                 return Err(tensor.error("it is not of type float32").fix(MAKE_IMATRIX));
             }
-            group.insert(weight, tensor);
+            entries.insert(weight.to_owned(), tensor.clone());
         }
-        if squares.is_empty() {
+        if entries.is_empty() {
             return Err(Error::in_file(&file.path, "it is a GGUF file, but not an imatrix")
                 .fix(MAKE_IMATRIX));
         }
-        let pair = |(weight, squares): (String, Tensor)| {
-            let counts = counts.remove(&weight);
-            (weight, Sums { squares, counts })
-        };
         Ok(Self {
-            entries: squares.into_iter().map(pair).collect(),
+            entries,
             dataset: metadata.text("imatrix.datasets")?,
             chunks: metadata.integer("imatrix.chunk_count")?,
             file,
@@ -101,8 +85,7 @@ impl Imatrix {
             let info = TensorInfo::new(&name, names(Element::F32), &[count]);
             let offset = cursor.position();
             cursor.skip(count, 4)?;
-            let squares = Tensor { info, file: file.clone(), offset, big_endian: false };
-            entries.insert(name, Sums { squares, counts: None });
+            entries.insert(name, Tensor { info, file: file.clone(), offset, big_endian: false });
         }
         if entries.is_empty() {
             return Err(cursor.damaged("it has no entries"));

@@ -55,7 +55,8 @@ enum Target {
 
 fn target() -> impl TypedValueParser<Value = Target> {
     let schemes = type_name::written_schemes().map(|scheme| PossibleValue::new(scheme.to_string()));
-    let mixes = GgufMix::all().map(|mix| PossibleValue::new(mix.name()).aliases(mix.alias()));
+    let mixes = GgufMix::all()
+        .map(|mix| PossibleValue::new(mix.name()).aliases(mix.name().strip_suffix("_m")));
     PossibleValuesParser::new(schemes.chain(mixes)).try_map(|name| match name.parse() {
         Ok(mix) => Ok(Target::Mix(mix)),
         Err(_) => name.parse().map(Target::Scheme),
@@ -100,7 +101,7 @@ impl Arguments {
             Some(For::Safetensors(engine)) => engine,
             Some(For::LlamaCpp) => {
                 return Err(Failure::usage(format_args!(
-                    "llama.cpp has no mix '{scheme}'\nGive a GGUF file, from its convert_hf_to_gguf.py, and one of its names, such as --to q4_k_m or mxfp4_moe."
+                    "llama.cpp has no mix '{scheme}'\nGive a GGUF file, from its convert_hf_to_gguf.py, and one of its names, such as --to q4_k_m."
                 )));
             }
         };

@@ -233,6 +233,32 @@ fn the_last_matching_layer_wins_and_keep_beats_it() {
 }
 
 #[test]
+fn the_file_type_stays_where_the_weights_are_kept() {
+    let file_type = |number: u32| pair("general.file_type", 4, &number.to_le_bytes());
+    let weight = listing("x.weight", &[32, 2], Q8_0, 0);
+    let sandbox = with_input(file(&[file_type(7)], &[weight], &q8_0_blocks(1.0)));
+    for (arguments, expected) in [
+        ("quantize in.gguf out.gguf --to q4_0", 2),
+        ("quantize in.gguf out.gguf --to q4_0 --keep *", 7),
+        ("dequantize in.gguf out.gguf", 32),
+        ("dequantize in.gguf out.gguf --keep *", 7),
+    ] {
+        sandbox.run(&format!("{arguments} --force"));
+        assert!(sandbox.read("out.gguf")[24..].starts_with(&file_type(expected)), "{arguments}");
+    }
+}
+
+#[test]
+fn a_surprising_result_gets_a_note() {
+    let sandbox = with_input(q8_0_file(1.0));
+    let notes = |flags| sandbox.run(&format!("quantize in.gguf out.gguf --dry-run {flags}")).1;
+    assert_contains(&notes("--to q8_0"), &["are copies"]);
+    assert_contains(&notes("--to mxfp4_moe --layer x=q4_0"), &["gives mxfp4 to none"]);
+    sandbox.write("in.gguf", file(&[], &[listing("x.weight", &[64, 2], F32, 0)], &[0; 512]));
+    assert_contains(&notes("--to q4_0 --layer x=nvfp4"), &["without a tensor scale"]);
+}
+
+#[test]
 fn what_is_not_for_gguf_is_refused_with_a_way_forward() {
     let sandbox = Sandbox::with_sample();
     sandbox.write("in.gguf", q8_0_file(1.0));
@@ -259,7 +285,8 @@ fn what_is_not_for_gguf_is_refused_with_a_way_forward() {
         ("quantize vocabulary.gguf out.gguf --to q4_0", 1, "no weight to quantize"),
         ("quantize odd.gguf out.gguf --to q4_0 --dry-run", 1, "iq2_xs"),
         ("inspect folder", 1, "Name a GGUF file itself"),
-        ("dequantize plain.gguf out.gguf", 1, "not quantized"),
+        ("dequantize plain.gguf out.gguf", 1, "write a .safetensors file"),
+        ("dequantize in.gguf out.npy", 2, ".safetensors"),
         ("dequantize in.gguf out.gguf --to f64", 2, ".safetensors"),
         ("dequantize in.gguf out.safetensors --keep x*", 1, "Write a .gguf file"),
     ] {
@@ -273,8 +300,9 @@ fn what_is_not_for_gguf_is_refused_with_a_way_forward() {
 #[test]
 fn an_imatrix_of_the_older_format() {
     let sandbox = with_input(q8_0_file(1.0));
-    let entry = [&b"\x01\0\0\0\x08\0\0\0x.weight\x01\0\0\0\x20\0\0\0"[..], &[0x3F; 128]].concat();
-    let whole = [&entry[..], b"\x07\0\0\0\x05\0\0\0prose"].concat();
+    let sums: Vec<_> = (0..32_u8).flat_map(|sum| f32::from(sum).to_le_bytes()).collect();
+    let entry = [&b"\x01\0\0\0\x08\0\0\0x.weight\x01\0\0\0\x20\0\0\0"[..], &sums].concat();
+    let whole = [&entry[..], b"\x07\0\0\0\x0B\0\0\0/home/prose"].concat();
     let arguments = format!("{QUANTIZE} --imatrix imatrix.dat");
     for length in [3, 10, entry.len() - 1, entry.len() + 1, whole.len() - 1] {
         sandbox.write("imatrix.dat", &whole[..length]);

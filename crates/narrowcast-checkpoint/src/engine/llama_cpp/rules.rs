@@ -38,7 +38,7 @@ pub(crate) fn choose_types(
     };
     // The rules count tensors in this order, whatever the file's.
     let mut order: Vec<_> = (0..tensors.len()).collect();
-    order.sort_by_key(|&index| (layer_of(tensors[index].name()), tensors[index].name()));
+    order.sort_by_cached_key(|&index| (layer_of(tensors[index].name()), tensors[index].name()));
     let mut choices = vec![Choice::Wanted(mix.main_type()); tensors.len()];
     for index in order {
         if let Some(reason) = why_left_alone(tensors[index], model) {

@@ -1,5 +1,6 @@
 use narrowcast::Element;
 
+use super::is_mostly_kept;
 use crate::container::{Checkpoint, Container, Tensor, has_extension, safetensors};
 use crate::engine::llama_cpp::GgufMix;
 use crate::error::{Error, Result};
@@ -22,7 +23,10 @@ pub(in crate::verbs) fn plan_dequantize(
         true => to_safetensors(checkpoint, to, keep)?,
         false => to_gguf(checkpoint, to, keep)?,
     };
-    Draft { notes, ..draft }.finish(output)
+    Draft { notes, ..draft }.finish(output).map_err(|error| match error.is_usage() {
+        true => error.further_fix("A .safetensors file will do too."),
+        false => error,
+    })
 }
 
 fn decode(values: Values, to: Element) -> Result<Entry> {
@@ -43,7 +47,7 @@ fn to_gguf(mut checkpoint: Checkpoint, to: Element, keep: &Patterns<'_>) -> Resu
     };
     if checkpoint.tensors().all(|tensor| tensor.blocks.is_none()) {
         return Err(Error::in_file(&checkpoint.path, "it is not quantized").fix(
-            "To change the type of its weights, use `narrowcast quantize` with `to` f16, bf16 or f32.",
+            "To get its tensors, write a .safetensors file. To change the type of a model's weights, use `narrowcast quantize` with `to` f16, bf16 or f32.",
         ));
     }
     let decide = |tensor: &Tensor| match tensor.blocks {
@@ -54,7 +58,10 @@ fn to_gguf(mut checkpoint: Checkpoint, to: Element, keep: &Patterns<'_>) -> Resu
         Some(_) => decode(Values::plain(tensor), to),
     };
     let entries = checkpoint.tensors().map(decide).collect::<Result<_>>()?;
-    if let Container::Gguf(metadata) = &mut checkpoint.container {
+    let quantized = checkpoint.tensors().filter(|tensor| tensor.blocks.is_some());
+    if !is_mostly_kept(quantized.map(|tensor| &tensor.info), keep)
+        && let Container::Gguf(metadata) = &mut checkpoint.container
+    {
         mix.record(metadata);
     }
     Ok(Draft { checkpoint, entries, notes: Vec::new() })

@@ -1,4 +1,4 @@
-//! The verbs that write from a GGUF file. It has no config and no layout: each tensor's type says all.
+//! The verbs that write from a GGUF file. It has no config and no layout: each tensor states its own type.
 
 mod calibration;
 mod dequantize;
@@ -8,3 +8,14 @@ mod step;
 pub use quantize::GgufQuantizeOptions;
 
 pub(super) use dequantize::plan_dequantize;
+
+use super::patterns::Patterns;
+use crate::container::TensorInfo;
+
+/// `general.file_type` says what most of a file's weights are, so then it must stay.
+fn is_mostly_kept<'a>(weights: impl Iterator<Item = &'a TensorInfo>, keep: &Patterns<'_>) -> bool {
+    let vote = |weight: &TensorInfo| {
+        i128::from(weight.count()) * if keep.matches(weight.name()) { 1 } else { -1 }
+    };
+    weights.map(vote).sum::<i128>() > 0
+}

@@ -1,12 +1,15 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use narrowcast_ggml::Type;
 
 use super::calibration::Calibration;
+use super::is_mostly_kept;
 use super::step::EncodeStep;
 use crate::container::{Checkpoint, Container, MAKE_IMATRIX, Tensor, TensorInfo};
-use crate::engine::llama_cpp::{Architecture, Choice, GgufMix, choose_types, fitting};
+use crate::engine::llama_cpp::{
+    Architecture, Choice, GgufMix, choose_types, fitting, is_token_table,
+};
 use crate::error::{Error, Result};
 use crate::model::Reason;
 use crate::output::Output;
@@ -108,6 +111,8 @@ impl Plan {
         let weights = infos.iter().zip(&choices).filter(|(_, choice)| choice.is_wanted());
         let names = weights.flat_map(|(info, _)| layer_names(info));
         notes.extend(layers.notes_for(names, "weight that is quantized"));
+        let weights = infos.iter().zip(&choices).filter(|(_, choice)| choice.is_wanted());
+        let is_mostly_kept = is_mostly_kept(weights.map(|(info, _)| *info), &keep);
         let mut planner = Planner {
             options,
             keep,
@@ -115,6 +120,8 @@ impl Plan {
             calibration,
             fallbacks: BTreeMap::new(),
             requantizes: false,
+            encoded: BTreeSet::new(),
+            wants_main_type: false,
         };
         let decide = |(tensor, choice)| planner.decide(tensor, choice);
         let entries = checkpoint.tensors().zip(choices).map(decide).collect::<Result<_>>()?;
@@ -124,7 +131,9 @@ impl Plan {
         }
 
         if let Container::Gguf(metadata) = &mut checkpoint.container {
-            options.mix.record(metadata);
+            if !is_mostly_kept {
+                options.mix.record(metadata);
+            }
             planner.calibration.iter().for_each(|calibration| calibration.record(metadata));
         }
         checkpoint
@@ -154,6 +163,9 @@ struct Planner<'a> {
     /// How many tensors wanted the first type and got the second.
     fallbacks: BTreeMap<(Type, Type), usize>,
     requantizes: bool,
+    /// The types that some tensor is converted to.
+    encoded: BTreeSet<Type>,
+    wants_main_type: bool,
 }
 
 impl Planner<'_> {
@@ -163,6 +175,7 @@ impl Planner<'_> {
             Choice::Wanted(to) => to,
         };
         let main = self.options.mix.main_type();
+        self.wants_main_type |= self.options.pure || of_mix == main;
         let (wanted, reason) = match self.layers.last_match(layer_names(tensor)) {
             _ if self.keep.matches(tensor.name()) => {
                 return Ok(Entry::copy(tensor, Reason::Kept.description()));
@@ -182,9 +195,19 @@ impl Planner<'_> {
         tensor.check_decodable()?;
         self.requantizes |= tensor.blocks.is_some();
         let importance = match &mut self.calibration {
-            Some(calibration) if to.has_codec() => calibration.importance(tensor)?,
+            // Q8_0 ignores importances.
+            Some(calibration) if to.has_codec() && to != Type::Q8_0 => {
+                calibration.importance(tensor)?
+            }
             _ => None,
         };
+        let needs_importance = self.options.mix == GgufMix::Q2_K_S && to == Type::Q2_K;
+        if needs_importance && importance.is_none() && !is_token_table(tensor.name()) {
+            return Err(tensor
+                .error("the imatrix lacks it, and q2_k_s is of no use without one")
+                .fix(format_args!("{MAKE_IMATRIX} Or use `to` q2_k.")));
+        }
+        self.encoded.insert(to);
         let action = match (tensor.blocks, to.has_codec()) {
             (_, true) => Action::Quantize,
             (Some(_), false) => Action::Dequantize,
@@ -203,6 +226,15 @@ impl Planner<'_> {
         });
         let mut notes: Vec<_> = fallbacks.collect();
         notes.extend(self.calibration.iter().flat_map(Calibration::notes));
+        let mix = self.options.mix;
+        if self.encoded.is_empty() {
+            notes.push("no weight changes its type, so the output's tensors are copies".into());
+        } else if !self.wants_main_type {
+            notes.push(format!("{mix} gives {} to none of this model's weights", mix.main_type()));
+        }
+        if self.encoded.contains(&Type::NVFP4) {
+            notes.push("nvfp4 is written without a tensor scale, so weights below about 0.01 lose precision; check the SQNR of each".into());
+        }
         if self.requantizes {
             notes.push(
                 "the input is already quantized; errors are against its decoded values".into(),

@@ -1,11 +1,13 @@
 //! Encodes one tensor in one of ggml's types, window by window.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::{Level, dispatch};
 use narrowcast::{BF16, Cast, Converter, Element, F16, largest_magnitude};
 use narrowcast_ggml::{Quantizer, Type, dequantize_into};
 
+use super::calibration::Importance;
 use crate::container::{MAKE_IMATRIX, Tensor, TensorInfo};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::io::{Reader, Sink, Window, scratch};
 use crate::plan::{Outcome, Step};
 use crate::values::{Accuracy, Values, Worker};
@@ -15,8 +17,7 @@ const CHECKED: &str = "the buffers are sized for whole blocks, and the numbers a
 pub(super) struct EncodeStep {
     pub values: Values,
     pub to: Type,
-    /// In `f32`, with a row for each matrix of the values.
-    pub importance: Option<Tensor>,
+    pub importance: Option<Importance>,
 }
 
 impl EncodeStep {
@@ -79,18 +80,24 @@ impl EncodeStep {
                 let row = (matrix * height).clamp(window.rows.start, window.rows.end);
                 (row - window.rows.start) as usize
             });
-            let start = matrix * row_length + window.columns.start;
-            let weights = cast_slice(reader.elements(importance, start..start + width as u64)?);
-            check_importance(importance, weights)?;
             let values = &values[first * width..end * width];
             let blocks = &mut blocks[first * row_bytes..end * row_bytes];
-            quantizer.importance(weights).quantize_into(values, width, blocks).expect(CHECKED);
+            let quantizer = if importance.is_reached[matrix as usize] {
+                let start = matrix * row_length + window.columns.start;
+                let sums =
+                    cast_slice(reader.elements(&importance.sums, start..start + width as u64)?);
+                check_importance(&importance.sums, sums)?;
+                quantizer.importance(sums)
+            } else {
+                quantizer
+            };
+            quantizer.quantize_into(values, width, blocks).expect(CHECKED);
         }
         Ok(())
     }
 }
 
-fn check_importance(tensor: &Tensor, weights: &[f32]) -> Result<(), Error> {
+fn check_importance(tensor: &Tensor, weights: &[f32]) -> Result<()> {
     match weights.iter().find(|weight| !(0.0..f32::INFINITY).contains(*weight)) {
         Some(weight) => Err(tensor
             .error(format_args!("it has {weight:?} for a sum of squares"))
@@ -141,7 +148,7 @@ impl Step for EncodeStep {
 fn count_fallen_to_zero(originals: &[f32], results: &[f32]) -> u64 {
     let has_fallen = |(&original, &result)| u32::from((original != 0.0) & (result == 0.0));
     let pairs = originals.iter().zip(results);
-    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
+    dispatch!(Level::new(), _ => {
         pairs.map(has_fallen).fold(0, u32::wrapping_add)
     })
     .into()
