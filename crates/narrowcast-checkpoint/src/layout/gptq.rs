@@ -42,7 +42,7 @@ const KEYS: Keys = &[
 ];
 
 /// Keys of GPTQ's and AWQ's configs that say how the codes were found, or which kernels run them.
-pub(super) const TUNING: [&str; 44] = [
+pub(super) const TUNING: [&str; 54] = [
     "act_group_aware",
     "amp",
     "backend",
@@ -59,7 +59,11 @@ pub(super) const TUNING: [&str; 44] = [
     "enable_quanted_input",
     "exllama_config",
     "fuse_max_seq_len",
+    "gptaq",
+    "gptaq_alpha",
+    "gptaq_memory_device",
     "gradient_accumulate_steps",
+    "hyb_act",
     "iters",
     "lm_head",
     "low_gpu_mem_usage",
@@ -75,6 +79,9 @@ pub(super) const TUNING: [&str; 44] = [
     "modules_to_fuse",
     "mse",
     "nsamples",
+    "offload_to_disk",
+    "offload_to_disk_path",
+    "pack_impl",
     "pad_token_id",
     "quant_block_list",
     "scale_dtype",
@@ -87,6 +94,9 @@ pub(super) const TUNING: [&str; 44] = [
     "use_cuda_fp16",
     "use_exllama",
     "use_exllama_v2",
+    "v2",
+    "v2_alpha",
+    "v2_memory_device",
 ];
 
 /// GPTQModel packs a table's rows as if they were inputs.

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use narrowcast::Element;
 use serde_json::Value;
 
-pub(crate) use comfyui::ComfyUi;
+pub(crate) use comfyui::{ComfyUi, marks_the_layout};
 pub(crate) use compressed_tensors::{
     CompressedTensorsStore, OUTSIDE_THE_LAYERS, declares_mx_activations,
 };

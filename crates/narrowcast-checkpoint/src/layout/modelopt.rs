@@ -91,6 +91,11 @@ impl Layout for ModelOpt {
         DETAIL_KEYS
     }
 
+    /// The offsets of an affine cache. Other models have parameters called just `k_bias`.
+    fn is_auxiliary(&self, tensor: &Tensor, _: &Evidence<'_>) -> bool {
+        ["k_proj.k_bias", "v_proj.v_bias"].iter().any(|end| tensor.name().ends_with(end))
+    }
+
     fn unread_feature(&self, config: &Value) -> Option<String> {
         // A layer's name in the config can be that of a whole group of experts.
         let layers = details(config)["quantized_layers"].as_object().into_iter().flatten();

@@ -10,7 +10,7 @@ use narrowcast::{Cast, Converter, Element, largest_magnitude};
 use crate::container::Checkpoint;
 use crate::error::{Error, Result};
 use crate::io::{Sink, Window, scratch};
-use crate::layout::{Model, Part, remove_config_but_for};
+use crate::layout::{Model, Part, marks_the_layout, remove_config_but_for};
 use crate::model::{MODEL_TYPES, Reason, model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
@@ -84,6 +84,8 @@ impl Plan {
         let is_kept = |weight: &Scaled| {
             keep.matches(weight.info.name()) || keep.matches(weight.elements.name())
         };
+        let keeps_any =
+            model.parts().any(|part| matches!(part, Part::Weight(weight) if is_kept(weight)));
         let decide = |part: &Part<'_>| match part {
             Part::Plain(tensor) => Entry::copy(tensor, "not quantized"),
             Part::Weight(weight) if is_kept(weight) => {
@@ -93,6 +95,9 @@ impl Plan {
                 decode(Values::Scaled(weight.clone()), to, "a quantized weight")
             }
             Part::Auxiliary(tensor, Some(weight)) if is_kept(weight) => {
+                Entry::copy(tensor, "serves a kept weight")
+            }
+            Part::Auxiliary(tensor, None) if keeps_any && marks_the_layout(tensor) => {
                 Entry::copy(tensor, "serves a kept weight")
             }
             Part::Auxiliary(tensor, None) if keep.matches(tensor.name()) => {
@@ -107,7 +112,7 @@ impl Plan {
             _ => None,
         };
         let kept: HashSet<String> = model.parts().filter_map(kept_module).collect();
-        if !kept.is_empty() {
+        if keeps_any {
             notes.push("the kept weights stay quantized, but no config says so any more, so loaders will not decode them".into());
         }
         drop(model);

@@ -77,7 +77,7 @@ fn kept_layers_stay_quantized_where_the_engine_loads_them() {
     assert_eq!(config(&sandbox, "out")["config_groups"].as_object().unwrap().len(), 2);
 
     let (_, notes) = sandbox.run("quantize fp8 mlx --to mxfp4 --for mlx --keep *.o_proj.weight");
-    assert_contains(&notes, &["decoded, since mlx would not load", "o_proj"]);
+    assert_contains(&notes, &["not written quantized for mlx", "o_proj"]);
     sandbox.run("dequantize fp8 plain");
     assert!(agree(&sandbox, ["plain", "mlx"], "o_proj"));
 }
@@ -90,7 +90,7 @@ fn kept_layers_are_decoded_where_the_engine_would_fail_on_them() {
     sandbox.write("in/config.json", r#"{"model_type": "mixtral"}"#);
     sandbox.run("quantize in blocks --to fp8-block --for vllm");
     let (_, notes) = sandbox.run("quantize blocks out --to fp8 --keep *.experts.*");
-    assert_contains(&notes, &["decoded, since transformers", "experts.0.w2"]);
+    assert_contains(&notes, &["not written quantized for transformers", "experts.0.w2"]);
 }
 
 #[test]

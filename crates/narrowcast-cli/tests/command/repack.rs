@@ -163,3 +163,57 @@ fn a_model_that_was_arranged_for_mlx_is_for_no_other_engine() {
     sandbox.refuse("repack mlx out --for vllm", 1, &["only mlx-lm", "switch_mlp"]);
     sandbox.run("quantize mlx out --to affine4 --for mlx");
 }
+
+#[test]
+fn mlx_gets_no_tensor_that_its_model_lacks() {
+    let sandbox = Sandbox::new();
+    let halves = |shape: &[usize], bits: u16| {
+        Tensor::new(Dtype::F16, shape, &bits.to_le_bytes().repeat(shape.iter().product()))
+    };
+    let mut tensors =
+        vec![("model.norm.weight".to_owned(), Tensor::new(Dtype::BF16, &[1], &[0; 2]))];
+    for (layer, bias) in [("q_proj", 0x3C00), ("o_proj", 0)] {
+        let mut add = |last, tensor| {
+            tensors.push((format!("model.layers.0.self_attn.{layer}.{last}"), tensor))
+        };
+        add("qweight", Tensor::new(Dtype::I32, &[8, 8], &bytes(256, 251)));
+        add("qzeros", Tensor::new(Dtype::I32, &[1, 1], &[0x77; 4]));
+        add("scales", halves(&[1, 8], 0x3C00));
+        add("bias", halves(&[8], bias));
+    }
+    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (&**name, tensor.clone())).collect();
+    sandbox.save("gptq/model.safetensors", &tensors);
+    let gptq = json!({"quant_method": "gptq", "bits": 4, "group_size": 64, "hyb_act": false, "pack_impl": "cpu"});
+    sandbox.write(
+        "gptq/config.json",
+        json!({"model_type": "qwen2", "quantization_config": gptq}).to_string(),
+    );
+    assert_contains(&sandbox.run("repack gptq out --for mlx").1, &["compute in float32"]);
+    let names = sandbox.load("out/model.safetensors").into_keys();
+    assert!(
+        names.filter(|name| name.ends_with(".bias")).eq(["model.layers.0.self_attn.q_proj.bias"])
+    );
+
+    let weight = [
+        ("k_proj.weight", Tensor::new(Dtype::F8_E4M3, &[2, 8], &[1; 16])),
+        ("k_proj.weight_scale", Tensor::f32(&[1.0])),
+        ("k_proj.k_bias", Tensor::f32(&[1.0; 2])),
+    ];
+    sandbox.save("modelopt/model.safetensors", &weight);
+    sandbox.write("modelopt/config.json", r#"{"quantization_config": {"quant_algo": "FP8"}}"#);
+    sandbox.run("dequantize modelopt plain");
+    assert!(sandbox.load("plain/model.safetensors").into_keys().eq(["k_proj.weight"]));
+}
+
+#[test]
+fn a_kept_layer_of_comfyuis_oldest_form_can_still_be_read() {
+    let sandbox = Sandbox::new();
+    let tensors = [
+        ("scaled_fp8", Tensor::new(Dtype::F8_E4M3, &[2], &[0; 2])),
+        ("a.weight", Tensor::new(Dtype::F8_E4M3, &[2, 8], &[1; 16])),
+        ("a.scale_weight", Tensor::f32(&[3.0])),
+    ];
+    sandbox.save("in.safetensors", &tensors);
+    sandbox.run("dequantize in.safetensors out.safetensors --keep a.*");
+    assert_eq!(sandbox.json("compare in.safetensors out.safetensors")["max_error"], 0.0);
+}

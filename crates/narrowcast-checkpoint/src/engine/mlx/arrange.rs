@@ -1,10 +1,11 @@
 //! Gives tensors the names and shapes that mlx-lm's models have. Its loaders would do that too, but
 //! many of them only to a `weight`, without the scales.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use narrowcast::Cast;
 
 use super::config::is_tied;
 use super::families::{KEEP_A_TIED_HEAD, RENAMED};
@@ -12,6 +13,7 @@ use super::special;
 use crate::container::Checkpoint;
 use crate::error::Result;
 use crate::model::{Families, Relation, Source, is_number, split_experts};
+use crate::values::{Input, Values};
 
 /// What the name of a tensor of a numbered expert says.
 pub(super) struct Expert<'a> {
@@ -53,6 +55,7 @@ pub(super) fn arrange(checkpoint: &Checkpoint, mut sources: Vec<Source>) -> Resu
     if families.first_among(KEEP_A_TIED_HEAD).is_some() && is_tied(checkpoint) == Some(true) {
         sources.retain(|source| source.values.info().name() != "lm_head.weight");
     }
+    let sources = drop_idle_biases(checkpoint, sources)?;
     let sources = special::rewrite(&families, split_experts(checkpoint, sources)?);
     let mut sources = stack_experts(sources)?;
     let renamed = RENAMED.iter().filter(|(among, ..)| families.first_among(among).is_some());
@@ -60,6 +63,37 @@ pub(super) fn arrange(checkpoint: &Checkpoint, mut sources: Vec<Source>) -> Resu
         sources.iter_mut().for_each(|source| rename(source, old, new));
     }
     Ok(sources)
+}
+
+/// AutoGPTQ gives a bias of zeros to each layer that has none, and mlx-lm refuses a spare tensor.
+fn drop_idle_biases(checkpoint: &Checkpoint, sources: Vec<Source>) -> Result<Vec<Source>> {
+    let layers: HashSet<_> =
+        checkpoint.tensors().filter_map(|tensor| tensor.name().strip_suffix(".qweight")).collect();
+    let declared = [("attention_bias", "attn"), ("mlp_bias", "mlp")];
+    let declared =
+        declared.map(|(key, part)| (checkpoint.config_value(&[key]) == Some(true)).then_some(part));
+    let mut kept = Vec::with_capacity(sources.len());
+    for source in sources {
+        let may_be_idle = source.values.info().name().strip_suffix(".bias").is_some_and(|layer| {
+            layers.contains(layer) && !declared.iter().flatten().any(|part| layer.contains(part))
+        });
+        if !may_be_idle || !is_zero(&source.values)? {
+            kept.push(source);
+        }
+    }
+    Ok(kept)
+}
+
+fn is_zero(values: &Values) -> Result<bool> {
+    let windows = values.windows();
+    for window in (0..windows.len()).map(|index| windows.get(index)) {
+        let mut numbers = vec![0.0_f32; window.count()];
+        values.read(&window, Cast::new(), &mut Input::default(), &mut numbers)?;
+        if numbers.iter().any(|&number| number != 0.0) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Puts each stack's experts in order, where the first of them was.

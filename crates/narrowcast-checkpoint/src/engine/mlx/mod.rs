@@ -16,7 +16,7 @@ use super::rules::{GroupSizes, Rules};
 use crate::container::{Checkpoint, TensorInfo};
 use crate::error::{Error, Result};
 use crate::layout::Mlx;
-use crate::model::{Reason, Role, Selection, role_of};
+use crate::model::{Decision, Reason, Role, Selection, role_of};
 use arrange::Expert;
 
 pub(super) const RULES: Rules = Rules {
@@ -50,7 +50,9 @@ pub(super) const RULES: Rules = Rules {
     // There is no scale to share, but a stack's codes are all carried over or all encoded.
     scale_group: stack_of,
     check,
-    prepare: |checkpoint, _| config::restate(checkpoint),
+    prepare: |checkpoint, selection| {
+        config::restate(checkpoint).into_iter().chain(promotion_note(selection)).collect()
+    },
 };
 
 /// Its modules that hold a matrix for each expert, or for each head of attention.
@@ -133,4 +135,19 @@ fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
             "Copy that from the published model's config.json; transformers does not save it.",
         ),
     }
+}
+
+/// MLX computes in float32 where bfloat16 meets float16.
+fn promotion_note(selection: &Selection) -> Option<String> {
+    let carried =
+        selection.choices.values().filter(|choice| matches!(choice.decision, Decision::Carry(_)));
+    let is_half = |element: &Element| element.bits() == 16 && element.format().is_some();
+    let scale = carried
+        .filter_map(|choice| Some(choice.source.values.block_scheme()?.scale()))
+        .find(is_half)?;
+    let plain = selection.left_alone().filter_map(|choice| choice.source.values.plain_element());
+    let other = plain.filter(is_half).find(|&other| other != scale)?;
+    Some(format!(
+        "the scales are {scale} and other tensors {other}, so MLX will compute in float32; call model.set_dtype(mx.{scale}) after loading"
+    ))
 }

@@ -3,6 +3,7 @@
 mod read;
 mod store;
 
+pub(crate) use read::marks_the_layout;
 pub(super) use read::{config, retain_layers};
 
 pub(crate) struct ComfyUi;

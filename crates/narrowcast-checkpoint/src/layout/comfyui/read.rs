@@ -76,6 +76,11 @@ impl Layout for ComfyUi {
     }
 }
 
+/// Whether a tensor is the one sign by which the oldest files are known.
+pub(crate) fn marks_the_layout(tensor: &Tensor) -> bool {
+    tensor.module_and_last().1 == OLD_MARKER
+}
+
 fn metadata(shard: &Shard) -> Option<&String> {
     shard.metadata.as_ref()?.get(METADATA_KEY)
 }

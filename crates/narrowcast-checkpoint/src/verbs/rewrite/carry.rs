@@ -11,10 +11,9 @@ use crate::io::{CHUNK, Sink, Window, Windows, scratch};
 use crate::layout::{Encoding, Store, divisor, multiplier};
 use crate::model::{Choice, Decision};
 use crate::plan::{Outcome, Step};
-use crate::values::{Blocks, Input, Values, Worker};
+use crate::values::{Blocks, DAMAGED, Input, Values, Worker};
 
 const SIZED: &str = "the buffers were sized for the count";
-const DAMAGED: &str = "Its scales are probably damaged; download or write it again.";
 
 /// How an engine would hold a weight's codes.
 #[derive(PartialEq)]
@@ -79,7 +78,8 @@ fn has_scale_below(least: f32, values: &Values) -> Result<bool> {
 pub(super) fn refusal(values: &Values, rules: &Rules) -> Error {
     let engine = rules.name;
     let cause = match values.block_scheme() {
-        None => "its codes are not in blocks along its rows".into(),
+        None => "its blocks are transposed, reordered, under several tensor scales or of no scheme"
+            .into(),
         Some(stored) if rules.carrier_of(stored).is_some() => {
             format!("its tensor scale does not suit {engine}")
         }

@@ -5,6 +5,7 @@ use narrowcast::{Offset, ScaleRule};
 use super::calibration::Calibration;
 use super::select::{layer_names_of, names_of};
 use super::{Request, Targets};
+use crate::engine::Engine;
 use crate::layout::{Model, Part};
 use crate::model::{Choice, Decision, Reason, Role, Selection};
 
@@ -50,8 +51,14 @@ pub(super) fn notes(
     }
     let decoded = selection.left_alone().filter(is_quantized_input);
     notes.extend(list(decoded).map(|decoded| {
-        format!("decoded, since {} would not load them as they are: {decoded}", request.rules.name)
+        format!(
+            "decoded, since they are not written quantized for {}: {decoded}",
+            request.rules.name
+        )
     }));
+    if [model.layout, Some(request.rules.name)] == [Some(Engine::ComfyUi.name()); 2] {
+        notes.push("each layer is described anew, so any full_precision_matrix_mult of the input's is lost".into());
+    }
     let gains_offsets = |choice: &&Choice| {
         let offset = choice.source.values.block_scheme().and_then(|scheme| scheme.offset());
         matches!(choice.decision, Decision::Carry(_)) && offset == Some(Offset::ZeroPoint)

@@ -303,8 +303,14 @@ fn nothing_to_do(checkpoint: &Checkpoint, selection: &Selection, request: &Reque
         _ if choice.source.values.plain_element().is_none() => 1,
         _ => 2,
     });
+    let is_quantized_stack = example.is_some_and(|(choice, _)| {
+        choice.is_left_as(Role::Stack) && choice.source.values.plain_element().is_none()
+    });
     let is_misfit = matches!(example, Some((_, Reason::Indivisible | Reason::Unfit)));
     let fix = match request.targets {
+        None if is_quantized_stack => {
+            "Its stacks cannot be carried over: give the engine this input as it is."
+        }
         _ if is_misfit => {
             "Use `narrowcast quantize` with a scheme of smaller blocks, or of whole rows."
         }
