@@ -83,13 +83,6 @@ STACKS = {
             "experts.down_proj": down.mT,
         },
     ),
-    "aria": (
-        "mlp",
-        lambda gate, up, down: {
-            "experts.fc1.weight": joined(gate, up).mT,
-            "experts.fc2.weight": down.mT,
-        },
-    ),
     "granitemoe": (
         "block_sparse_moe",
         lambda gate, up, down: {
@@ -127,7 +120,7 @@ def quantize(command, tmp_path):
     ("family", "scheme", "inner"),
     [
         *((family, scheme, INNER) for family in ["qwen3_5_moe", "llama4"] for scheme in SCHEMES),
-        *((family, "nvfp4", INNER) for family in ["aria", "granitemoe", "step3p5"]),
+        *((family, "nvfp4", INNER) for family in ["granitemoe", "step3p5"]),
         # One of the two stacks is square.
         *((f, "fp8", inner) for f in ["qwen3_5_moe", "llama4"] for inner in [HIDDEN // 2, HIDDEN]),
         # Several windows each way.
@@ -170,13 +163,14 @@ def test_stacks_that_stay_are_ignored(quantize, tmp_path, family, engine):
         save(tmp_path / "model", tensors),
         "fp8",
         "--keep",
-        "*layers.0.*{down,fc2,output}*",
+        "*layers.0.*{down,output}*",
         engine=engine,
     )
     for name in stacked(family, projections()):
         assert torch.equal(written[name], tensors[name])
     experts = f"{STACKS[family][0]}.experts.0"
-    for projection in ["gate_proj", "up_proj", "down_proj"]:
+    # vLLM asks for `None` where experts have no gate.
+    for projection in ["gate_proj", "up_proj", "down_proj", "w1", "None"]:
         assert matches(config["ignore"], f"model.layers.0.{experts}.{projection}")
         is_ignored = matches(config["ignore"], f"model.layers.10.{experts}.{projection}")
         assert is_ignored == (engine == "transformers")
@@ -326,6 +320,7 @@ def test_what_vllm_cannot_take_stays_or_gets_a_note(command, tmp_path, shapes, s
     [
         ("nvfp4", "cannot decode experts in nvfp4"),
         ("int8", "cannot decode experts in int8"),
+        ("int8 --keep *layers.0.*", "stays unquantized"),
         ("int4 --layer *layers.1.*=mxfp4", "decodes them all alike"),
     ],
 )
@@ -336,3 +331,43 @@ def test_what_only_transformers_refuses_points_to_vllm(command, quantize, tmp_pa
     assert cause in message
     assert "--for vllm" in message
     quantize(source, *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("family", "last", "flags", "remedy"),
+    [
+        ("bloom", "query_key_value", "nvfp4", "--layer *.query_key_value=fp8"),
+        ("llama4", "q_proj", "fp8-block", "--layer *.self_attn.*=fp8"),
+        ("telechat", "key_value", "fp8", "--keep *.key_value.weight"),
+        ("falcon_h1", "in_proj", "fp8 --keep *.0.*", "--keep *.in_proj.weight"),
+    ],
+)
+def test_a_refusal_for_vllm_has_a_way_out(command, quantize, tmp_path, family, last, flags, remedy):
+    modules = [f"model.layers.{n}.self_attn.{x}" for n in [0, 1] for x in [last, "o_proj"]]
+    tensors = {f"{module}.weight": matrix(128, 128) for module in modules}
+    source = save(tmp_path / "model", tensors, model_type=family)
+    arguments = [source, tmp_path / "out", "--for", "vllm", "--to", *flags.split()]
+    message = command.error("quantize", *arguments)
+    assert all(word in message for word in remedy.split())
+    quantize(source, *flags.split(), *remedy.split())
+
+
+def test_too_many_experts_are_refused(command, tmp_path):
+    shapes = {"gate_up_proj": (60_000, 2, 1), "down_proj": (60_000, 1, 1)}
+    tensors = {f"model.layers.0.mlp.experts.{x}": matrix(*shape) for x, shape in shapes.items()}
+    arguments = [
+        save(tmp_path / "model", tensors),
+        tmp_path / "out",
+        "--for",
+        "vllm",
+        "--to",
+        "fp8",
+    ]
+    assert "more than 150000 matrices" in command.error("quantize", *arguments)
+
+
+def test_a_name_does_not_become_a_pattern(quantize, tmp_path):
+    tensors = {f"{module}.weight": matrix(32, 64) for module in ["re:.*", "model.layers.0.o_proj"]}
+    _, config = quantize(save(tmp_path / "model", tensors), "fp8")
+    assert matches(config["ignore"], "re:.*")
+    assert not matches(config["ignore"], "model.layers.0.o_proj")

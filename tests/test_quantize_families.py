@@ -95,11 +95,11 @@ def refusal(name, scheme):
     """A word of the reason why this pair is refused, or None."""
     if name == "gpt2":
         return "Conv1D"
-    if name in {"t5", "modernbert"} and "fp8" not in scheme:
+    if name in {"t5", "modernbert"} and "8" not in scheme:
         return "packed"
     if name in {"llama4", "dinov2"}:
         return "rearrange"
-    if name in MIXTURES and scheme in {"fp8-block", "mxfp8", "nvfp4"}:
+    if name in MIXTURES and scheme in {"fp8-block", "mxfp8", "nvfp4", "int8"}:
         return "experts"
     return None
 
@@ -127,13 +127,13 @@ def test_keeping_part_of_a_layer(command, family, scheme, tmp_path):
     assert distance(decoded, quantized) < 0.12
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [*SCHEMES, "int8"])
 def test_right_outputs_or_a_reason(command, family, scheme, tmp_path):
     name, model_class, folder = family
     arguments = ["quantize", folder, tmp_path / "quantized", "--to", scheme]
     if reason := refusal(name, scheme):
         assert reason in command.error(*arguments)
-        if reason != "experts" or scheme == "nvfp4":
+        if reason != "experts" or scheme in {"nvfp4", "int8"}:
             return
         arguments += ["--keep", "*.experts.*"]
     report = command.json(*arguments)
@@ -141,9 +141,9 @@ def test_right_outputs_or_a_reason(command, family, scheme, tmp_path):
     folders = [folder, tmp_path / "decoded", tmp_path / "quantized"]
     original, decoded, quantized = (logits(name, load(model_class, each)) for each in folders)
 
-    # The loader's decoding must equal ours, but for bf16 arithmetic and FP8 activations.
-    assert distance(decoded, quantized) < (0.12 if scheme.startswith("fp8") else 0.03)
-    assert distance(original, decoded) < (0.1 if "fp8" in scheme else 0.45)
+    # The loader's decoding must equal ours, but for bf16 arithmetic and 8-bit activations.
+    assert distance(decoded, quantized) < (0.12 if scheme.startswith(("fp8", "int8")) else 0.03)
+    assert distance(original, decoded) < (0.1 if "8" in scheme else 0.45)
 
     ignored = json.loads((tmp_path / "quantized/config.json").read_text())["quantization_config"][
         "ignore"

@@ -11,7 +11,10 @@ import torch
 from tiny_models import FAMILIES, Family
 
 # transformers treats the schemes of a group alike, so they are refused together.
-GROUPS = [["fp8", "mxfp8"], ["fp8-tensor", "fp8-block"], ["int4", "mxfp4", "nvfp4"]]
+GROUPS = [["fp8", "mxfp8"], ["fp8-tensor", "fp8-block"], ["int4", "mxfp4", "nvfp4"], ["int8"]]
+
+# The config must single out some layers, under the loader's names for them.
+MIX = ["--layer", "*{layers,layer,h}.1.*=mxfp8", "--keep", "*{layers,layer,h}.2.*"]
 
 ONE_FOR_EACH_RULE = [
     "axk2",
@@ -43,10 +46,10 @@ class Trial:
         except Exception:
             self.runs = False
 
-    def quantize(self, source, scheme):
+    def quantize(self, source, scheme, *flags):
         """The output's folder, or None if the command refuses."""
-        target = self.folder / f"{source.name}-{scheme}"
-        arguments = [self.command.path, "quantize", source, target, "--to", scheme]
+        target = self.folder / f"{source.name}-{scheme}-{len(flags)}"
+        arguments = [self.command.path, "quantize", source, target, "--to", scheme, *flags]
         done = subprocess.run(arguments, capture_output=True, text=True)
         assert done.returncode in {0, 1}, done.stderr
         return target if done.returncode == 0 else None
@@ -119,5 +122,7 @@ def test_a_family_is_right_or_must_be_refused(command, name, tmp_path):
                 forced[scheme] = trial.fault(quantized)
         if trial.runs and forced and not any(forced.values()):
             problems.append(f"{list(forced)}: refused, but would load")
+    if (mixed := trial.quantize(source, "fp8", *MIX)) and (fault := trial.fault(mixed)):
+        problems.append(f"a mix: {fault}")
     assert not problems, " | ".join(problems)
     shutil.rmtree(tmp_path)

@@ -34,7 +34,9 @@ MODELS = {
 def models(tmp_path_factory):
     folders = {kind: tmp_path_factory.mktemp("model") for kind in MODELS}
     for kind, (family, stacked) in MODELS.items():
-        Family(family).save(folders[kind], stacked)
+        # Llama 4 sends each token to one expert.
+        fields = {"num_experts_per_tok": 1} if family == "llama4_text" else {}
+        Family(family).save(folders[kind], stacked, **fields)
     return folders
 
 

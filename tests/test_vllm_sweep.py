@@ -31,7 +31,7 @@ _LFM = {"block_dim": 128, "block_ff_dim": 256, "block_auto_adjust_ff_dim": False
 FIELDS = {
     "afmoe": {"score_func": "sigmoid", "route_norm": True, "n_group": 1, "topk_group": 1},
     "deepseek_v3": _BIASED_ROUTER,
-    "falcon": {"multi_query": False, "num_kv_heads": 4, "new_decoder_architecture": True},
+    "falcon": {"multi_query": False, "ffn_hidden_size": 512},
     "gemma4_text": {
         "enable_moe_block": True,
         "num_experts": 4,
@@ -39,9 +39,9 @@ FIELDS = {
         "moe_intermediate_size": 256,
     },
     "glm4_moe": {"head_dim": 32},
-    "glm4_moe_lite": _BIASED_ROUTER,
-    "glm4v_moe": {"head_dim": 32},
-    "hy_v3": {"first_k_dense_replace": 1, "route_norm": True, "expert_hidden_dim": 256},
+    "glm4_moe_lite": _BIASED_ROUTER | {"mlp_layer_types": ["dense"] + 3 * ["sparse"]},
+    "glm4v_moe": {"head_dim": 32, "use_qk_norm": False},
+    "lfm2_vl": _LFM,
     "lfm2": _LFM,
     "minimax_m2": {"rotary_dim": 32, "use_routing_bias": True, "scoring_func": "sigmoid"},
     "qwen3_vl_moe": {"norm_topk_prob": True},
@@ -53,8 +53,14 @@ REQUIRED = {
     *["bert", "deepseek_v3", "gemma4_text", "gpt_oss", "granitemoe", "llama", "llama4", "mixtral"],
     *["qwen3_5", "qwen3_5_moe_text", "qwen3_moe", "qwen3_vl_moe"],
 }
-# vLLM builds all of their layers unquantized, or transposes them.
-REFUSED = {"falcon_mamba", "gpt-sw3", "gpt2", "mamba"}
+# The trials that are refused, by their first schemes.
+_ALL = "nvfp4 fp8-tensor fp8-block mxfp4"
+REFUSED = {
+    **dict.fromkeys(["falcon_mamba", "gpt-sw3", "gpt2", "mamba"], _ALL),
+    **dict.fromkeys(["falcon_h1", "zamba2"], "nvfp4 fp8-tensor mxfp4"),
+    **dict.fromkeys(["llama4", "llama4_text"], "fp8-block"),
+    "bloom": "nvfp4 fp8-tensor",
+}
 
 
 def is_served(name):
@@ -103,12 +109,19 @@ def test_a_family_is_right_or_refused(command, name, tmp_path):
     for flags, tolerance in TRIALS.items():
         arguments = ["quantize", source, target, "--force", "--for", "vllm", "--to", *flags.split()]
         done = subprocess.run([command.path, *arguments], capture_output=True, text=True)
-        assert done.returncode in {0, 1}, done.stderr
-        if done.returncode == 0:
-            problem = fault(target, original, tolerance)
-        else:
-            problem = None if name in REFUSED or flags == "fp8-block" else done.stderr
-        if problem:
-            problems.append(f"{flags.split()[0]}: {problem}")
+        scheme = flags.split()[0]
+        if done.returncode != (scheme in REFUSED.get(name, "").split()):
+            problems.append(f"{scheme}: status {done.returncode}: {done.stderr}")
+        elif done.returncode == 0 and (problem := fault(target, original, tolerance)):
+            problems.append(f"{scheme}: {problem}")
+
+    # People serve the default output too, unless a note warns them.
+    flags = ["--force", "--to", "fp8", "--keep", "*{layers,layer,h}.1.*"]
+    done = subprocess.run(
+        [command.path, "quantize", source, target, *flags], capture_output=True, text=True
+    )
+    is_for_vllm = done.returncode == 0 and "not for vLLM" not in done.stderr
+    if is_for_vllm and (problem := fault(target, original, 0.1)):
+        problems.append(f"the default engine: {problem}")
     assert not problems, " | ".join(problems)
     shutil.rmtree(tmp_path)

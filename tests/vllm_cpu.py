@@ -195,6 +195,7 @@ def weights(folder):
             f"{prefix}.{name}": tensor.float()
             for prefix, module in model.named_modules()
             for name, tensor in own_weights(module)
+            if not tensor.is_meta
         }
 
 

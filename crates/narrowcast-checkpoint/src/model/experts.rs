@@ -9,8 +9,9 @@ use crate::container::{Checkpoint, TensorInfo};
 use crate::error::{Error, Result};
 use crate::values::{Cut, Values, slice};
 
-/// Each piece takes memory, however few bytes of the file it has. The largest models have a quarter.
-const MOST_PIECES: u64 = 1 << 20;
+/// Each piece takes over a kilobyte of memory, however few bytes of the file it has. A model with
+/// 512 experts in each of 60 layers has 92,160.
+const MOST_PIECES: u64 = 150_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Projection {
@@ -33,17 +34,14 @@ impl Projection {
     }
 }
 
-/// How the names of stacks end. Inkling's `w13_weight` is not here: it interleaves gate and up.
-const STACKS: [(&str, Projection); 13] = [
+/// How the names of stacks end. Engines load Aria's and Inkling's only whole, so those are not here.
+const STACKS: [(&str, Projection); 11] = [
     ("experts.gate_up_proj", Projection::GateAndUp),
     ("experts.gate_up_proj.weight", Projection::GateAndUp),
     ("experts.gate_proj", Projection::Gate),
     ("experts.up_proj", Projection::Up),
     ("experts.down_proj", Projection::Down),
     ("experts.down_proj.weight", Projection::Down),
-    // Aria.
-    ("experts.fc1.weight", Projection::GateAndUp),
-    ("experts.fc2.weight", Projection::Down),
     // Granite.
     ("block_sparse_moe.input_linear.weight", Projection::GateAndUp),
     ("block_sparse_moe.output_linear.weight", Projection::Down),

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use narrowcast::{Block, Cast, Element, Scheme};
+use bytemuck::cast_slice_mut;
+use narrowcast::{Block, Cast, Converter, Element, Scheme};
 
 use super::{Blocks, Input, Values, View};
 use crate::container::{Tensor, TensorInfo};
@@ -74,7 +75,7 @@ impl View for Slice {
             return self.whole.read(&located, Cast::new(), input, values);
         }
         let mut columns = vec![0.0; values.len()];
-        self.whole.read(&located, Cast::new(), input, &mut columns)?;
+        read_short_rows(&self.whole, &located, input, &mut columns)?;
         transpose(&columns, window.height(), values);
         Ok(())
     }
@@ -99,6 +100,28 @@ impl View for Slice {
     fn unit(&self) -> [u64; 2] {
         // Each column of a transposed window costs a read, and each row a write.
         if self.transposed { [128, 8] } else { self.whole.unit() }
+    }
+}
+
+/// As [`Values::read`] does, but converts plain rows all at once, since they may have only a few values.
+fn read_short_rows(
+    whole: &Values,
+    window: &Window,
+    input: &mut Input,
+    values: &mut [f32],
+) -> Result<()> {
+    let is_in_bytes = |element: &Element| element.bits().is_multiple_of(8);
+    match (whole, whole.plain_element().filter(is_in_bytes)) {
+        (Values::Plain(tensor), Some(element)) if !tensor.big_endian => {
+            let row_bytes = tensor.bytes_of(tensor.matrix()[1]);
+            let bytes = window.in_bytes(element.bits());
+            input.reader.gather(tensor, row_bytes, &bytes, &mut input.elements)?;
+            Converter::between(element, Element::F32, Cast::new())
+                .convert(&input.elements, cast_slice_mut(values), window.count())
+                .expect("the codes were read for this count");
+            Ok(())
+        }
+        _ => whole.read(window, Cast::new(), input, values),
     }
 }
 

@@ -102,6 +102,40 @@ const RENAMED: [Renamed; 8] = [
     },
 ];
 
+/// Families, and the last parts of the names of the linear layers that it calls otherwise. A config
+/// cannot single those out, so they must have the default scheme.
+const UNTRACEABLE: [(&str, &str); 20] = [
+    ("axk2", "q_b_proj"),
+    ("bailing_hybrid", "dense"),
+    (
+        "cohere_asr",
+        "dense_in dense_out key_net linear_k linear_out linear_pos linear_q linear_v out_projection
+         query_net value_net",
+    ),
+    ("cosmos3_omni", "to_k to_out to_q to_v"),
+    ("d_fine", "fc1 fc2 out_proj"),
+    ("deepseek_v4", "w1 w2 w3 wgate wkv wo_b wq_a wq_b"),
+    ("ergo", "down up wo wqkv"),
+    ("exaone", "c_fc_0 c_fc_1 c_proj out_proj"),
+    ("gte", "qkv_proj up_gate_proj"),
+    ("hrm_text", "gate_up_proj gqkv_proj"),
+    ("hy_v4", "linear_gate"),
+    ("inkling2_loop_text inkling2_text", "attn_sink_proj gate_attn wk_dv wo_ud wq_du wr_du wv_dv"),
+    ("jina_embeddings_v3 nomic_bert", "Wqkv fc11 fc12 fc2 out_proj"),
+    ("lara_mini", "in_proj"),
+    ("lfm3 liquid_codec", "gate_proj"),
+    ("lw_detr pixio swin", "dense key output query value"),
+    ("maskformer pp_doclayout_v3 pp_doclayout_v4 rt_detr rt_detr_v2", "out_proj"),
+    ("minicpm5_moe", "q_proj"),
+    ("mistral_large4_text", "wkv_a_with_mqa wkv_b wq"),
+    ("timesfm2_5", "ff0 ff1"),
+];
+
+pub(super) fn untraceable(families: &Families) -> Vec<&'static str> {
+    let rows = UNTRACEABLE.iter().filter(|(listed, _)| families.first_among(listed).is_some());
+    rows.flat_map(|(_, lasts)| lasts.split_whitespace()).collect()
+}
+
 /// The first obstacle to `scheme`, with the family that has it.
 pub(super) fn obstacle_to(families: &Families, scheme: Scheme) -> Option<(Obstacle, &str)> {
     let mut obstacles = OBSTACLES.into_iter().filter(|(obstacle, _)| obstacle.stops(scheme));

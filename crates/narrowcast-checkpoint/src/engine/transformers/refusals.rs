@@ -2,13 +2,14 @@
 
 use narrowcast::Scheme;
 
-use super::families::{Obstacle, is_packed, obstacle_to};
+use super::families::{Obstacle, is_packed, obstacle_to, untraceable};
 use super::is_encoder_decoder;
 use crate::container::Checkpoint;
 use crate::engine::vllm;
 use crate::error::{Error, Result};
 use crate::model::{
-    Choice, Decision, Selection, has_conv1d_layers, is_for_diffusers, layer_of_expert,
+    Choice, Decision, Role, Selection, has_conv1d_layers, is_for_diffusers, is_in_layer,
+    layer_of_expert,
 };
 
 pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
@@ -18,7 +19,7 @@ pub(super) fn check(checkpoint: &Checkpoint, selection: &Selection) -> Result<()
             .fix("Use `narrowcast cast`, or `engine` comfyui."));
     }
     check_loading(checkpoint, selection).map_err(|error| match vllm::check(checkpoint, selection) {
-        Ok(()) => error.further_fix("To serve it with vLLM, add `engine` vllm."),
+        Ok(()) => error.further_fix("To serve it with vLLM, use `engine` vllm."),
         Err(_) => error,
     })
 }
@@ -31,7 +32,8 @@ fn check_loading(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
         return Ok(());
     }
     check_experts(checkpoint, selection)?;
-    check_mix(checkpoint, selection)
+    check_mix(checkpoint, selection)?;
+    check_exceptions(checkpoint, selection)
 }
 
 fn check_family(checkpoint: &Checkpoint, selection: &Selection, scheme: Scheme) -> Result<()> {
@@ -67,22 +69,27 @@ fn check_family(checkpoint: &Checkpoint, selection: &Selection, scheme: Scheme) 
         });
     }
     if !families.is_empty()
-        && is_packed(scheme)
+        && counts_as_packed(scheme)
         && tensors.any(|info| info.name().ends_with("q_conv1d.weight"))
     {
         let cause = format!(
-            "transformers joins its convolutions as it loads them, which fails beside the packed weights of {scheme}"
+            "transformers joins its convolutions as it loads them, which fails beside weights in {scheme}"
         );
-        return Err(refuse(cause).fix("Choose an 8-bit scheme, such as fp8."));
+        return Err(refuse(cause).fix("Choose fp8."));
     }
     Ok(())
+}
+
+/// Where it joins tensors as it loads them, it takes any scheme but FP8's for a packed one.
+fn counts_as_packed(scheme: Scheme) -> bool {
+    is_packed(scheme) || scheme == Scheme::INT8
 }
 
 /// It stacks a layer's experts as it loads them, and decodes only some schemes on the way. Under a
 /// packed scheme, it looks for packed experts only.
 fn check_experts(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
     let refuse = |cause: String| Error::in_file(&checkpoint.path, cause);
-    let packed = selection.schemes().into_iter().find(|&scheme| is_packed(scheme));
+    let packed = selection.schemes().into_iter().find(|&scheme| counts_as_packed(scheme));
     let experts = selection.choices.iter().filter(|(name, _)| layer_of_expert(name).is_some());
     let first = experts.clone().find_map(|(_, choice)| choice.scheme());
     for (name, choice) in experts {
@@ -108,14 +115,15 @@ fn check_experts(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
                 "'{name}' stays unquantized ({}), and transformers cannot load such experts in a {scheme} model",
                 reason.description()
             );
-            return Err(refuse(cause)
-                .fix("Quantize all the experts to mxfp4 or int4, or choose an 8-bit scheme."));
+            return Err(
+                refuse(cause).fix("Quantize all the experts to mxfp4 or int4, or choose fp8.")
+            );
         }
     }
     Ok(())
 }
 
-/// Where it decodes layers as it loads them, or has other names for them, it takes one scheme for all.
+/// Where it decodes layers as it loads them, it takes one scheme for all.
 fn check_mix(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
     let splits_layers = obstacle_to(&selection.families, Scheme::FP8_TENSOR)
         .is_some_and(|(obstacle, _)| matches!(obstacle, Obstacle::SplitByRows));
@@ -126,4 +134,23 @@ fn check_mix(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
             .fix("Use `narrowcast quantize` without `layer`."));
     }
     Ok(())
+}
+
+/// `ignore` and `targets` would miss a layer that it has renamed.
+fn check_exceptions(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    let lasts = untraceable(&selection.families);
+    let Some(&default) = selection.schemes().first() else { return Ok(()) };
+    let exception = selection.choices.iter().find(|(name, choice)| {
+        choice.role == Role::Linear
+            && choice.scheme() != Some(default)
+            && name.rsplit('.').nth(1).is_some_and(|last| lasts.contains(&last))
+            && is_in_layer(name)
+            && layer_of_expert(name).is_none()
+    });
+    let Some((name, _)) = exception else { return Ok(()) };
+    let cause = format!(
+        "'{name}' would not be {default}, but transformers renames it, and would take it for that"
+    );
+    Err(Error::in_file(&checkpoint.path, cause)
+        .fix("Use `narrowcast quantize` to fp8, without `keep` or `layer` for it."))
 }

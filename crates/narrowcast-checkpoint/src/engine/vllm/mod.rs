@@ -11,7 +11,7 @@ pub(super) use refusals::check;
 use super::rules::{GroupSizes, Rules};
 use crate::container::Checkpoint;
 use crate::error::Result;
-use crate::layout::{CompressedTensorsStore, OUTSIDE_THE_LAYERS};
+use crate::layout::CompressedTensorsStore;
 use crate::model::{
     Families, Reason, Relation, Role, Selection, Source, fused_group, is_in_layer, joint_group,
     role_of, split_experts,
@@ -83,9 +83,6 @@ fn select(checkpoint: &Checkpoint, selection: &mut Selection) {
             selection.choices[place].leave(BUILT_UNQUANTIZED);
         }
     }
-    if selection.families.first_among(families::UNNUMBERED).is_some() {
-        selection.loader_patterns.push(OUTSIDE_THE_LAYERS);
-    }
 }
 
 /// Loaders have their own names for whatever lies outside a model's numbered layers.
@@ -95,6 +92,11 @@ pub(super) fn select_layers(checkpoint: &Checkpoint, selection: &mut Selection) 
     for (name, choice) in &mut selection.choices {
         if selection.layers_only && !is_in_layer(name) {
             choice.leave(Reason::Engine("outside the numbered layers"));
+        }
+    }
+    for (families, pattern) in families::UNNUMBERED {
+        if selection.families.first_among(families).is_some() {
+            selection.loader_patterns.push(pattern);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use narrowcast::Scheme;
 
-use super::families::PERMUTED;
+use super::families::{RENUMBERED, REORDERED};
 use crate::container::Checkpoint;
 use crate::error::{Error, Result};
 use crate::model::{Selection, fused_group, has_conv1d_layers, is_for_diffusers};
@@ -30,25 +30,43 @@ pub(in crate::engine) fn check(checkpoint: &Checkpoint, selection: &Selection) -
             "Use `narrowcast cast` for this family.",
         );
     }
-    for (info, scheme) in selection.quantized() {
-        let name = info.name();
-        if name.ends_with(".self_attention.key_value.weight") {
-            return refuse(
-                &format!("vLLM would cut '{name}' into keys and values without its scales"),
-                "Add `keep` '*.key_value.weight'.",
-            );
-        }
-        if scheme == Scheme::FP8_BLOCK
-            && name.ends_with(".self_attn.q_proj.weight")
-            && selection.families.first_among(PERMUTED).is_some()
-        {
-            return refuse(
-                &format!("vLLM reorders the rows of '{name}', which the tiles of {scheme} forbid"),
-                "Use `narrowcast quantize` with `layer` '*.self_attn.*=fp8'.",
-            );
+    check_reordered(checkpoint, selection)?;
+    check_renumbered(checkpoint, selection)?;
+    check_tensor_scales(checkpoint, selection)
+}
+
+fn check_reordered(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    for row in REORDERED.iter().filter(|row| selection.families.first_among(row.families).is_some())
+    {
+        let mut layers =
+            selection.quantized().filter(|(info, _)| info.name().ends_with(row.ending));
+        if let Some((info, scheme)) = layers.find(|&(_, scheme)| (row.stops)(scheme)) {
+            let cause =
+                format!("vLLM reorders the rows of '{}', which fails in {scheme}", info.name());
+            return Err(Error::in_file(&checkpoint.path, cause).fix(row.fix));
         }
     }
-    check_tensor_scales(checkpoint, selection)
+    Ok(())
+}
+
+fn check_renumbered(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {
+    let (families, lasts) = RENUMBERED;
+    if selection.families.first_among(families).is_none() {
+        return Ok(());
+    }
+    for last in lasts {
+        let ending = format!(".{last}.weight");
+        let mut layers = selection.choices.iter().filter(|(name, _)| name.ends_with(&ending));
+        let Some((first, choice)) = layers.next() else { continue };
+        if let Some((other, _)) = layers.find(|(_, other)| other.scheme() != choice.scheme()) {
+            let cause = format!(
+                "vLLM has its own numbers for '{first}' and '{other}', so a config cannot treat them differently"
+            );
+            return Err(Error::in_file(&checkpoint.path, cause)
+                .fix(format_args!("Have `keep` or `layer` match all of '*{ending}', or none.")));
+        }
+    }
+    Ok(())
 }
 
 fn check_tensor_scales(checkpoint: &Checkpoint, selection: &Selection) -> Result<()> {

@@ -19,7 +19,7 @@ pub(super) fn fits(selection: &Selection, info: &TensorInfo, scheme: Scheme) -> 
     }
 }
 
-/// Whether each part of a joined layer starts at a tile's top. A checkpoint may have it joined already.
+/// Whether each part of a joined layer starts at a tile's top. It may be stored joined.
 fn has_whole_tiles(selection: &Selection, info: &TensorInfo, tile: u64) -> bool {
     let [height, width] = info.matrix();
     let name = info.name();

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::modules::{distinct_ending, ending_in, escape};
+use super::modules::{distinct_ending, ending_in, escape, exactly};
 use crate::model::{
     Choice, Selection, endings_of, fused_names, is_number, layer_of_expert, module_of_stack,
 };
@@ -94,7 +94,13 @@ pub(super) fn patterns(
     };
     let (loose, strict): (Vec<_>, Vec<_>) = wanted.iter().partition(is_loose);
 
-    let mut patterns = loose_patterns(loose.into_iter().flat_map(Module::keys));
+    // Where a last part is wanted in every layer, even the number may be another.
+    let shared: HashSet<_> = taken.iter().map(|key| (key.is_expert, key.last)).collect();
+    let keys = loose.into_iter().flat_map(Module::keys).map(|key| {
+        let is_shared = shared.contains(&(key.is_expert, key.last));
+        if is_shared { key } else { Key { number: r"\d+", ..key } }
+    });
+    let mut patterns = loose_patterns(keys);
     let other_names: Vec<String> = others.iter().flat_map(Module::names).collect();
     let endings: HashSet<&str> = other_names.iter().flat_map(|name| endings_of(name)).collect();
     for module in strict {
@@ -106,7 +112,7 @@ pub(super) fn patterns(
                 false => pattern.replace("experts", "expert[s]"),
             }));
             // vLLM translates a whole name into its own, which it cannot do for a pattern.
-            patterns.insert(name);
+            patterns.insert(exactly(&name));
         }
     }
     patterns

@@ -60,7 +60,7 @@ pub(super) fn ignored(selection: &Selection) -> IndexSet<String> {
         {
             continue;
         }
-        names.insert(module.into());
+        names.insert(exactly(module));
         if module.ends_with("block_sparse_moe.gate") {
             patterns.insert(r"re:.*\.mlp\.(gate|router)$".into());
         }
@@ -115,6 +115,11 @@ pub(super) fn distinct_ending<'a>(module: &'a str, others: &HashSet<&str>) -> Op
     endings_of(module)
         .filter(|ending| ending.len() >= shortest.len() && !others.contains(ending))
         .last()
+}
+
+/// The name itself, unless a loader would take that for a pattern.
+pub(super) fn exactly(module: &str) -> String {
+    if module.starts_with("re:") { format!("re:{}$", escape(module)) } else { module.into() }
 }
 
 pub(super) fn ending_in(ending: &str) -> String {
