@@ -16,7 +16,7 @@ use crate::{flags, summary};
 
 #[derive(clap::Args)]
 pub(crate) struct Job {
-    /// A .safetensors file, a model's folder, its index file, or (for cast) a .npy file
+    /// A .safetensors or .gguf file, a model's folder, its index file, or (for cast) a .npy file
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// Where to write the result, which is of the same kind
