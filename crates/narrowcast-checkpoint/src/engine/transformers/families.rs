@@ -18,6 +18,8 @@ pub(super) enum Obstacle {
     NeedsWeight,
     /// It widens float scales to float32, and the layers with them.
     WidensScales,
+    /// It fails to join some tensors beside int8 weights, or to run with int8 activations.
+    Integers,
     /// Its own layers or buffers do not work with those of compressed-tensors.
     Incompatible,
 }
@@ -30,6 +32,7 @@ impl Obstacle {
                 is_packed(scheme) || !matches!(scheme.block(), Block::Row | Block::Group(_))
             }
             Self::NeedsWeight => is_packed(scheme),
+            Self::Integers => scheme == Scheme::INT8,
             Self::WidensScales => scheme.scale() == Element::F32,
         }
     }
@@ -41,7 +44,7 @@ pub(super) fn is_packed(scheme: Scheme) -> bool {
 }
 
 /// The families are separated by white space.
-const OBSTACLES: [(Obstacle, &str); 6] = [
+const OBSTACLES: [(Obstacle, &str); 7] = [
     (Obstacle::Conv1D, "clvp decision_transformer gpt2 imagegpt openai-gpt"),
     (
         Obstacle::Rearranged,
@@ -65,6 +68,7 @@ const OBSTACLES: [(Obstacle, &str); 6] = [
          videoprism_vision_model vitdet vjepa2 xclip xlstm",
     ),
     (Obstacle::WidensScales, "hy_v4"),
+    (Obstacle::Integers, "d_fine inkling2_loop_text inkling2_text ovis2_5"),
     (Obstacle::Incompatible, "ctrl ibert"),
 ];
 
@@ -104,7 +108,12 @@ const RENAMED: [Renamed; 8] = [
 
 /// Families, and the last parts of the names of the linear layers that it calls otherwise. A config
 /// cannot single those out, so they must have the default scheme.
-const UNTRACEABLE: [(&str, &str); 20] = [
+const UNTRACEABLE: [(&str, &str); 21] = [
+    (
+        "audio-spectrogram-transformer beit deit ijepa lw_detr pixio segformer swin vit vit_mae
+         vit_msn vivit",
+        "dense dense1 dense2 key output query value",
+    ),
     ("axk2", "q_b_proj"),
     ("bailing_hybrid", "dense"),
     (
@@ -124,10 +133,10 @@ const UNTRACEABLE: [(&str, &str); 20] = [
     ("jina_embeddings_v3 nomic_bert", "Wqkv fc11 fc12 fc2 out_proj"),
     ("lara_mini", "in_proj"),
     ("lfm3 liquid_codec", "gate_proj"),
-    ("lw_detr pixio swin", "dense key output query value"),
     ("maskformer pp_doclayout_v3 pp_doclayout_v4 rt_detr rt_detr_v2", "out_proj"),
     ("minicpm5_moe", "q_proj"),
     ("mistral_large4_text", "wkv_a_with_mqa wkv_b wq"),
+    ("molmo2_text molmo3_text", "att_proj attn_out ff_out ff_proj"),
     ("timesfm2_5", "ff0 ff1"),
 ];
 

@@ -56,6 +56,11 @@ fn check_family(checkpoint: &Checkpoint, selection: &Selection, scheme: Scheme) 
             Obstacle::WidensScales => format!(
                 "it is a {family} model, whose layers transformers would decode from {scheme} to the wrong type"
             ),
+            Obstacle::Integers => {
+                format!(
+                    "it is a {family} model, and transformers cannot run that family in {scheme}"
+                )
+            }
             Obstacle::Incompatible => format!(
                 "it is a {family} model, and transformers cannot run that family with quantized layers"
             ),
