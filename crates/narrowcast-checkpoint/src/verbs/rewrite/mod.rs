@@ -10,6 +10,7 @@ mod entries;
 mod extremes;
 mod input_scales;
 mod notes;
+mod refusals;
 mod select;
 
 use std::path::Path;
