@@ -1,6 +1,8 @@
 //! AutoAWQ's GEMM layout. It has GPTQ's tensors, but `qweight` packs the outputs along its rows, and
 //! the eight codes of a word are interleaved.
 
+use std::sync::Arc;
+
 use narrowcast::{Element, Scalar, U4};
 use serde_json::Value;
 
@@ -51,7 +53,7 @@ impl Layout for Awq {
         (config["backend"] == "llm-awq").then(|| "llm-awq's layout".into())
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

@@ -1,6 +1,8 @@
 //! The 4-bit layout of bitsandbytes. A weight is flattened, and `X.quant_state.bitsandbytes__nf4`
 //! or `__fp4` holds JSON with its shape and its blocks.
 
+use std::sync::Arc;
+
 use narrowcast::{Block, Cast, Element, Scalar, Scheme, U4};
 use serde_json::Value;
 
@@ -73,7 +75,7 @@ impl Layout for BitsAndBytes {
         (config["load_in_8bit"] == true).then(|| "bitsandbytes' 8-bit layout".into())
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! DeepSeek V4 calls it `scale`, and has its experts in MXFP4, two codes in each I8.
 
+use std::sync::Arc;
+
 use narrowcast::{Block, Element, Scheme};
 use serde_json::Value;
 
@@ -62,7 +64,7 @@ impl Layout for BlockFp8 {
             .then(|| format!("a weight_block_size of {size}"))
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         let block = tile(&evidence.config["weight_block_size"]);
         evidence.assemble(|tensor, evidence| parts(tensor, evidence, block))
     }

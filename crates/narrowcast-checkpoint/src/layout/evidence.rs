@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -65,7 +66,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn assemble(
         &self,
         parts: impl Fn(&Tensor, &Self) -> Result<Option<Parts>>,
-    ) -> Result<Vec<Scaled>> {
+    ) -> Result<Vec<Arc<Scaled>>> {
         let found = self.checkpoint.tensors().filter_map(|tensor| parts(tensor, self).transpose());
         let assemble = |parts: Parts| {
             let weight = parts.assemble()?;
@@ -73,7 +74,7 @@ impl<'a> Evidence<'a> {
                 Some(twin) if twin.name() != weight.elements.name() => {
                     Err(weight.elements.error("another tensor stands for the same weight"))
                 }
-                _ => Ok(weight),
+                _ => Ok(Arc::new(weight)),
             }
         };
         found.map(|parts| assemble(parts?)).collect()

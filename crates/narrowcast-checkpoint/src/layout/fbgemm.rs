@@ -1,5 +1,7 @@
 //! The method `fbgemm_fp8`, of Meta's Llama releases: FP8 with a scale for each output.
 
+use std::sync::Arc;
+
 use narrowcast::{Block, Element};
 use serde_json::Value;
 
@@ -24,7 +26,7 @@ impl Layout for Fbgemm {
         &[]
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

@@ -1,5 +1,7 @@
 //! The MXFP4 expert stacks of gpt-oss, which are stored transposed.
 
+use std::sync::Arc;
+
 use narrowcast::{Element, Scheme};
 use serde_json::Value;
 
@@ -30,7 +32,7 @@ impl Layout for GptOss {
         &[]
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

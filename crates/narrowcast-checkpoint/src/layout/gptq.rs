@@ -2,6 +2,7 @@
 //! the inputs down it, and `scales` and `qzeros` have a row for each group.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use narrowcast::{Block, Element};
 use serde_json::Value;
@@ -133,7 +134,7 @@ impl Layout for Gptq {
         (!first.eq_ignore_ascii_case(second)).then(|| format!("both {first} and {second}"))
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         let settings = Settings::of(&evidence.config);
         evidence.assemble(|tensor, evidence| settings.parts(tensor, evidence))
     }

@@ -1,5 +1,7 @@
 //! The FP8 layout of Mistral's own `consolidated.safetensors`, which `params.json` declares.
 
+use std::sync::Arc;
+
 use narrowcast::{Block, Element};
 use serde_json::{Value, json};
 
@@ -36,7 +38,7 @@ impl Layout for Mistral {
         ]
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

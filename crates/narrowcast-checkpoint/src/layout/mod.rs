@@ -67,7 +67,7 @@ trait Layout: Sync {
     }
 
     /// Every quantized weight.
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>>;
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>>;
 
     /// Whether a tensor is the layout's own, though no weight needs it.
     fn is_auxiliary(&self, _tensor: &Tensor, _evidence: &Evidence<'_>) -> bool {
@@ -202,7 +202,7 @@ impl<'a> Model<'a> {
         let checkpoint = evidence.checkpoint;
         let mut weights = HashMap::new();
         let mut owners = HashMap::new();
-        for weight in layout.weights(evidence)?.into_iter().map(Arc::new) {
+        for weight in layout.weights(evidence)? {
             owners.extend(weight.scale_tensors().map(|scale| (scale.name.clone(), weight.clone())));
             weights.insert(weight.elements.name.clone(), weight);
         }

@@ -1,5 +1,7 @@
 //! The layouts of NVIDIA's Model Optimizer: FP8, NVFP4, MXFP8 and MXFP4, alone or mixed.
 
+use std::sync::Arc;
+
 use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::Value;
 
@@ -103,7 +105,7 @@ impl Layout for ModelOpt {
         [config, details(config)].into_iter().chain(layers).find_map(unread_algorithm)
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

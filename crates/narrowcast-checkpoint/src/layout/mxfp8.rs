@@ -1,5 +1,7 @@
 //! The method `mxfp8`: the tensors of block FP8, with an exponent for each group of 32.
 
+use std::sync::Arc;
+
 use narrowcast::Scheme;
 use serde_json::Value;
 
@@ -28,7 +30,7 @@ impl Layout for MxFp8 {
         BlockFp8.unread_feature(config)
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         let block = tile(&evidence.config["weight_block_size"]).unwrap_or(Scheme::MXFP8.block());
         evidence.assemble(|tensor, evidence| block_fp8::parts(tensor, evidence, Some(block)))
     }

@@ -4,6 +4,7 @@
 //! `scaled_fp8`, and call a layer's scales `scale_weight` and `scale_input`.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::{Value, json};
@@ -54,7 +55,7 @@ impl Layout for ComfyUi {
         &[("layers", Key::Any)]
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 

@@ -1,6 +1,7 @@
 //! Recognises the layout, and pairs its tensors.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use narrowcast::{Block, Cast, Element, I4, Scalar, Scheme, TensorScale};
 use serde_json::Value;
@@ -91,7 +92,7 @@ impl Layout for CompressedTensors {
         })
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         evidence.assemble(parts)
     }
 }

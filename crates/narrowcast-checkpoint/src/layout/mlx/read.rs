@@ -1,6 +1,7 @@
 //! Recognises the layout, and pairs its tensors.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::Value;
@@ -42,7 +43,7 @@ impl Layout for Mlx {
         ]
     }
 
-    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Scaled>> {
+    fn weights(&self, evidence: &Evidence<'_>) -> Result<Vec<Arc<Scaled>>> {
         let overrides = evidence.config.as_object().into_iter().flatten();
         let renamed = overrides
             .filter(|(module, layer)| {
