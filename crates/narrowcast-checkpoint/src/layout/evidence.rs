@@ -71,8 +71,8 @@ impl<'a> Evidence<'a> {
         let assemble = |parts: Parts| {
             let weight = parts.assemble()?;
             match self.get(weight.info.name()) {
-                Some(twin) if twin.name() != weight.elements.name() => {
-                    Err(weight.elements.error("another tensor stands for the same weight"))
+                Some(twin) if twin.name() != weight.elements().name() => {
+                    Err(weight.elements().error("another tensor stands for the same weight"))
                 }
                 _ => Ok(Arc::new(weight)),
             }

@@ -204,7 +204,7 @@ impl<'a> Model<'a> {
         let mut owners = HashMap::new();
         for weight in layout.weights(evidence)? {
             owners.extend(weight.scale_tensors().map(|scale| (scale.name.clone(), weight.clone())));
-            weights.insert(weight.elements.name.clone(), weight);
+            weights.insert(weight.elements().name.clone(), weight);
         }
         let ignored = evidence.config["ignore"].as_array().into_iter().flatten();
         let ignored: HashSet<_> = ignored.filter_map(|module| module.as_str()).collect();

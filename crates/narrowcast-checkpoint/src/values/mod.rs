@@ -90,7 +90,7 @@ impl Values {
     pub(crate) fn stored(&self) -> &Tensor {
         match self {
             Self::Plain(tensor) => tensor,
-            Self::Scaled(scaled) => &scaled.elements,
+            Self::Scaled(scaled) => scaled.elements(),
             Self::View(view) => view.stored(),
         }
     }

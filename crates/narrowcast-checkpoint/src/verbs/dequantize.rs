@@ -82,14 +82,14 @@ impl Plan {
 
         let to = options.to.unwrap_or_else(|| model_type(&checkpoint));
         let is_kept = |weight: &Scaled| {
-            keep.matches(weight.info.name()) || keep.matches(weight.elements.name())
+            keep.matches(weight.info.name()) || keep.matches(weight.elements().name())
         };
         let keeps_any =
             model.parts().any(|part| matches!(part, Part::Weight(weight) if is_kept(weight)));
         let decide = |part: &Part<'_>| match part {
             Part::Plain(tensor) => Entry::copy(tensor, "not quantized"),
             Part::Weight(weight) if is_kept(weight) => {
-                Entry::copy(&weight.elements, Reason::Kept.description())
+                Entry::copy(weight.elements(), Reason::Kept.description())
             }
             Part::Weight(weight) => {
                 decode(Values::Scaled(weight.clone()), to, "a quantized weight")

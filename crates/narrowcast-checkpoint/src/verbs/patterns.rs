@@ -39,7 +39,7 @@ impl<'a> Patterns<'a> {
     pub(crate) fn notes(&self, model: &Model<'_>) -> Vec<String> {
         let names = model.parts().flat_map(|part| match part {
             Part::Plain(tensor) | Part::Auxiliary(tensor, _) => [Some(tensor.name()), None],
-            Part::Weight(weight) => [Some(weight.info.name()), Some(weight.elements.name())],
+            Part::Weight(weight) => [Some(weight.info.name()), Some(weight.elements().name())],
         });
         self.notes_for(names.flatten(), "tensor")
     }

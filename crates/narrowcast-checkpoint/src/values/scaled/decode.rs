@@ -100,7 +100,7 @@ impl Scaled {
                 .and_then(|layout| {
                     QuantizedView::new(layout, &input.elements, &input.scales, tensor_scale)
                 })
-                .map_err(|error| self.elements.error(error))?;
+                .map_err(|error| self.elements().error(error))?;
             let values = values.split_off_mut(..band.height() * window.width()).expect(FILLED);
             if padded == window.width() {
                 view.dequantize_into(values);

@@ -31,8 +31,6 @@ use crate::io::{CHUNK, Reader, Window};
 pub(crate) struct Scaled {
     /// The weight that the tensors stand for.
     pub info: TensorInfo,
-    /// The tensor that holds the codes.
-    pub elements: Tensor,
     /// The form of its blocks, if it [has any](Self::has_blocks), and otherwise the nearest one.
     pub scheme: Scheme,
     codes: Plane,
@@ -50,6 +48,11 @@ pub(crate) struct Scaled {
 }
 
 impl Scaled {
+    /// The tensor that holds the codes.
+    pub(crate) fn elements(&self) -> &Tensor {
+        &self.codes.tensor
+    }
+
     /// The tensors, other than the elements, that it is made of.
     pub(crate) fn scale_tensors(&self) -> impl Iterator<Item = &Tensor> {
         (self.scales.tensors())
@@ -151,11 +154,11 @@ impl Scaled {
     /// The whole matrix of blocks.
     pub(crate) fn read_whole(&self) -> Result<Quantized> {
         if let Some(cause) = self.obstacle_to_blocks() {
-            return Err(self.elements.error(cause).fix("Read its values."));
+            return Err(self.elements().error(cause).fix("Read its values."));
         }
         let count = usize::try_from(self.info.count()).map_err(|_| Error::out_of_memory())?;
         let layout = self.whole_scheme().layout(count, self.matrix[1] as usize);
-        let layout = layout.map_err(|error| self.elements.error(error))?;
+        let layout = layout.map_err(|error| self.elements().error(error))?;
 
         let reader = &mut Reader::default();
         let elements = join_bands(self.codes.matrix(), layout.element_bytes(), |window, bytes| {
@@ -166,7 +169,7 @@ impl Scaled {
         })?;
         let tensor_scale = self.tensor_scales.as_ref().map(|scales| scales.read(0, reader));
         Quantized::new(layout, elements, scales, tensor_scale.transpose()?)
-            .map_err(|error| self.elements.error(error))
+            .map_err(|error| self.elements().error(error))
     }
 }
 

@@ -97,8 +97,7 @@ impl Parts {
         let shape = self.unflattened.map_or_else(|| codes.shape.clone(), Into::into);
         let shape = if self.transposed { transposed_shape(&shape) } else { shape };
         Ok(Scaled {
-            info: TensorInfo::new(&self.name, names(scheme.element()), &shape),
-            elements: codes.tensor.clone(),
+            info: TensorInfo { shape, ..TensorInfo::new(&self.name, names(scheme.element()), &[]) },
             scheme,
             scales: Scales {
                 code_bits: codes.element.bits(),

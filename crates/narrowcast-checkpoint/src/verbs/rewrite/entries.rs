@@ -46,7 +46,7 @@ impl<'a> EntryMaker<'a> {
             let stored = match part {
                 Part::Auxiliary(tensor, _) => return Ok(Entry::drop(tensor)),
                 Part::Plain(tensor) => *tensor,
-                Part::Weight(weight) => &weight.elements,
+                Part::Weight(weight) => weight.elements(),
             };
             Ok(match self.entry(selection, part, &own)? {
                 Some(entry) => entry.of(stored),
