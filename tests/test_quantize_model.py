@@ -15,6 +15,7 @@ LIMITS = {
         "mxfp4": (18.85, 0.025),
         "nvfp4": (21.75, 0.01),
         "int4": (19.1, 0.03),
+        "int8": (39.0, 0.004),
     },
     "smollm": {
         "fp8": (31.55, 0.05),
@@ -24,6 +25,7 @@ LIMITS = {
         "mxfp4": (18.89, 0.8),
         "nvfp4": (21.75, 0.4),
         "int4": (20.0, 0.6),
+        "int8": (41.3, 0.08),
     },
 }
 LINEAR_LAYERS = {"distilbert": 6 * 6, "smollm": 30 * 7}
@@ -40,7 +42,7 @@ def original(real_model, predictions):
     return predictions(real_model.folder)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [*SCHEMES, "int8"])
 def test_transformers_loads_it_and_its_decoding(
     command, real_model, predictions, original, tmp_path, scheme
 ):
