@@ -81,9 +81,11 @@ pub(super) struct Renamed {
     pub pattern: &'static str,
 }
 
-const RENAMED: [Renamed; 8] = [
+const RENAMED: [Renamed; 9] = [
     Renamed { families: "axk2", stored: &["W_down", "W_up"], pattern: r"re:.*layernorm\.mlp\." },
     Renamed { families: "deepseek_v4", stored: &["wo_a"], pattern: r"re:.*\.o_a_proj$" },
+    // Its new names for these end as those of small layers do, which a block may not divide.
+    Renamed { families: "d_fine", stored: &["fc1", "fc2"], pattern: r"re:.*\.mlp\.layers\.\d+$" },
     // These two store some linear layers without `.weight`.
     Renamed { families: "ergo", stored: &[], pattern: r"re:.*\.mlp\.(gate|shared_experts)\." },
     Renamed {
@@ -122,7 +124,7 @@ const UNTRACEABLE: [(&str, &str); 21] = [
          query_net value_net",
     ),
     ("cosmos3_omni", "to_k to_out to_q to_v"),
-    ("d_fine", "fc1 fc2 out_proj"),
+    ("d_fine", "out_proj"),
     ("deepseek_v4", "w1 w2 w3 wgate wkv wo_b wq_a wq_b"),
     ("ergo", "down up wo wqkv"),
     ("exaone", "c_fc_0 c_fc_1 c_proj out_proj"),
