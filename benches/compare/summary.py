@@ -35,6 +35,7 @@ CHARTED = [
     "mxfp4 → bfloat16",
     "nvfp4 → bfloat16",
 ]
+INSIDE_OUR_BAR = {"fontsize": 7.5, "va": "center", "ha": "right", "color": "white"}
 
 
 def tables(rows: list[Row], duels: list[Duel]) -> str:
@@ -99,9 +100,12 @@ def draw(rows: list[Row], path: Path) -> None:
             axes.barh(place + 0.19, rate, 0.38, color="#b5b5b5"),
             axes.vlines(limit, place - 0.42, place + 0.42, color="#c23b22", linewidth=2),
         ]
-        inside = rate > 0.2 * limit
+        inside = rate > 0.3 * limit
         x, side = (rate - 0.05, "right") if inside else (rate + 0.05, "left")
-        axes.text(x, place + 0.21, peer, fontsize=7.5, va="center", ha=side)
+        # Some peers' bars are too short to see.
+        label = f"{peer}: {rate:.2f}" if peer else "no peer"
+        axes.text(x, place + 0.21, label, fontsize=7.5, va="center", ha=side)
+        axes.text(ours - 0.05, place - 0.17, f"{ours:.1f}", INSIDE_OUR_BAR)
     axes.set_yticks(range(len(CHARTED)), CHARTED)
     axes.set_ylim(len(CHARTED) - 0.4, -0.6)
     axes.set_xlabel("10⁹ elements a second: one thread, 64 Mi elements")
