@@ -217,8 +217,9 @@ impl Job {
     }
 
     fn push_convert(&mut self, converter: &Converter, scaling: &str) -> Result<()> {
-        let ([from, to], [from_bits, to_bits]) =
-            ([converter.source(), converter.target()].map(source::element), converter.strides());
+        let [from, to] = [converter.source(), converter.target()].map(source::element);
+        let from_bits = converter.source_stride_bits();
+        let to_bits = converter.target_stride_bits();
         let body = format!("convert<{}, {from_bits}, {}, {to_bits}, {scaling}>", from?, to?);
         self.push(
             &body,

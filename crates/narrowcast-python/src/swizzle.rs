@@ -12,7 +12,7 @@ pub(crate) fn swizzled_len(rows: &Bound<'_, PyAny>, columns: &Bound<'_, PyAny>) 
 }
 
 fn length(shape: [usize; 2]) -> PyResult<usize> {
-    narrowcast::swizzled_len(shape).ok_or_else(|| value_error("the shape is too large"))
+    narrowcast::swizzled_bytes(shape).ok_or_else(|| value_error("the shape is too large"))
 }
 
 #[pyfunction]

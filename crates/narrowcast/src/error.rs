@@ -24,8 +24,16 @@ impl Error {
         Self(Fault::UnknownName(reason))
     }
 
-    /// Whether a type's name is unknown, as opposed to ambiguous or malformed. For the command.
-    #[doc(hidden)]
+    /// Whether a string was refused for being none of the built-in names: of a type, a scheme, a
+    /// scale rule, a rounding mode or an overflow policy. A program can then suggest one. It is false
+    /// for a name that is ambiguous or malformed, whose message already says what to write.
+    ///
+    /// ```
+    /// use narrowcast::Element;
+    ///
+    /// assert!("flaot16".parse::<Element>().unwrap_err().is_unknown_name());
+    /// assert!(!"fp8".parse::<Element>().unwrap_err().is_unknown_name());
+    /// ```
     pub const fn is_unknown_name(&self) -> bool {
         matches!(self.0, Fault::UnknownName(_))
     }

@@ -19,7 +19,8 @@
 //! | Rounding modes and overflow | [`Cast`] |
 //! | Slices, and byte buffers | [`convert`], [`Converter`] |
 //! | Several values in a byte | [`PackedSlice`], `PackedVec` |
-//! | MX, NVFP4, NF4, scaled FP8 and integers | [`Quantizer`], [`Scheme`], [`swizzle()`] |
+//! | MX, NVFP4, NF4, scaled FP8 and integers | [`Quantizer`], [`Scheme`], [`QuantizedView`], [`swizzle()`] |
+//! | Columns that matter more than others | [`Quantizer::importance`] |
 //! | Comparing results | [`ulp_distance`] |
 //! | Limits | [`Numeric`] |
 //! | Types at run time, and custom formats | [`Element`], [`Format`] |
@@ -40,11 +41,11 @@
 //! |---|---|
 //! | `std` (default) | Choice of the instruction set at run time; implies `alloc` |
 //! | `alloc` | The types that own a buffer |
-//! | `rayon` | `par_convert` and the other `par_` functions |
+//! | `rayon` | `par_convert` and the other `par_` functions; implies `std` |
 //! | `half` | `From` both ways with `half::f16` and `half::bf16`, which also become [`Scalar`]s |
 //! | `num-traits` | Its traits; `Float` for the formats with infinity and NaN |
-//! | `rand_distr` | The uniform, normal and exponential distributions of rand 0.9, for the signed floats |
-//! | `arbitrary` | `Arbitrary`, which gives any code |
+//! | `rand_distr` | The uniform, normal and exponential distributions of rand 0.9, for the signed floats; implies `num-traits` |
+//! | `arbitrary` | `Arbitrary`, which gives any code; implies `std` |
 //! | `zerocopy` | `IntoBytes` for the floats, and `FromBytes` where every bit pattern is a code |
 //! | `serde` | Floats as their codes, integers as their values, a [`DataType`] as its string |
 //!

@@ -12,7 +12,7 @@ macro_rules! text_by_name {
 
             fn from_str(name: &str) -> Result<Self, crate::Error> {
                 let found = Self::ALL.iter().find(|choice| choice.name() == name);
-                found.copied().ok_or(crate::Error::invalid($unknown))
+                found.copied().ok_or(crate::Error::unknown_name($unknown))
             }
         }
     };

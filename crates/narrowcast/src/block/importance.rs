@@ -26,7 +26,8 @@ pub struct WeightedQuantizer<'w> {
 
 impl Quantizer {
     /// Gives each column a weight, such as the mean square of the activations that it meets. The
-    /// rule must be [`ScaleRule::Search`], which this makes the default.
+    /// rule must be [`ScaleRule::Search`], which this makes the default. Call it after the other
+    /// setters.
     #[must_use]
     pub const fn importance(self, weights: &[f32]) -> WeightedQuantizer<'_> {
         let quantizer = if self.rule.is_none() { self.scale_rule(ScaleRule::Search) } else { self };
@@ -39,8 +40,8 @@ impl<'w> WeightedQuantizer<'w> {
     ///
     /// # Errors
     ///
-    /// Those of that, or if the rule is not `search`, or there is not one weight for each column, or
-    /// one is negative or not finite.
+    /// As for that. Also unless the rule is `search`, the scheme [has](crate::Scheme::scale_rules)
+    /// that rule, and each column has one weight, finite and not negative.
     pub fn quantize_into<'a, T: BlockSource>(
         &self,
         values: &[T],
@@ -72,6 +73,12 @@ impl<'w> WeightedQuantizer<'w> {
     }
 
     pub(super) fn checked(&self, row_length: usize) -> Result<Importance<'w>, Error> {
+        if !self.quantizer.scheme.scale_rules().contains(&ScaleRule::Search) {
+            return Err(Error::invalid(
+                "importance needs the scale rule search, which only MX, nvfp4, int4 and affine \
+                 schemes have, in groups of up to 4096",
+            ));
+        }
         if self.quantizer.rule != Some(ScaleRule::Search) {
             return Err(Error::invalid("importance needs the scale rule search"));
         }

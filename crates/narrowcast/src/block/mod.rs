@@ -33,5 +33,5 @@ pub use quantized::Quantized;
 pub use quantizer::{BlockSource, Quantizer, QuantizerSettings};
 pub use rule::{ScaleRule, TensorScale};
 pub use scheme::{Block, Offset, Scheme};
-pub use swizzle::{swizzle, swizzled_len, unswizzle};
+pub use swizzle::{swizzle, swizzled_bytes, unswizzle};
 pub use view::QuantizedView;

@@ -16,9 +16,17 @@ impl BlockSource for f32 {}
 impl BlockSource for BF16 {}
 impl BlockSource for F16 {}
 
-/// What a [`Quantizer`] has been told, checked and with its defaults filled in. The CUDA crate
-/// needs this to give the same bits.
-#[doc(hidden)]
+/// What a [`Quantizer`] has been told, checked and with its defaults filled in: all that another
+/// implementation, such as a GPU kernel, needs to give the same bits.
+///
+/// ```
+/// use narrowcast::{Quantizer, ScaleRule, Scheme, TensorScale};
+///
+/// let settings = Quantizer::new(Scheme::NVFP4).largest_magnitude(2688.0).settings()?;
+/// assert_eq!(settings.scale_rule, ScaleRule::Max);
+/// assert_eq!(settings.tensor_scale, Some(TensorScale::Multiplier(1.0)));
+/// # Ok::<(), narrowcast::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct QuantizerSettings {
@@ -26,11 +34,13 @@ pub struct QuantizerSettings {
     pub scheme: Scheme,
     /// How a block's scale is chosen.
     pub scale_rule: ScaleRule,
-    /// How a quotient becomes an element.
+    /// How the quotient of a value and its step becomes an element. It always saturates.
     pub cast: Cast,
     /// `None` if the scheme has none, or if the values must still decide it.
     pub tensor_scale: Option<TensorScale>,
-    /// The smallest scale, which is a positive value of the scales' type.
+    /// The tensor's largest magnitude, if it was given.
+    pub largest_magnitude: Option<f32>,
+    /// The smallest scale, rounded up to a positive value of the scales' type.
     pub smallest_scale: f32,
 }
 
@@ -54,7 +64,7 @@ pub struct QuantizerSettings {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Quantizer {
-    scheme: Scheme,
+    pub(super) scheme: Scheme,
     pub(super) rule: Option<ScaleRule>,
     cast: Cast,
     tensor_scale: Option<TensorScale>,
@@ -139,7 +149,6 @@ impl Quantizer {
     /// # Errors
     ///
     /// If one does not fit the scheme.
-    #[doc(hidden)]
     pub fn settings(&self) -> Result<QuantizerSettings, Error> {
         let Chooser { codec, rule, smallest_scale, .. } = self.chooser.map_err(Error::invalid)?;
         let has_tensor_scale = self.scheme.has_tensor_scale() && !self.needs_tensor_scale();
@@ -148,6 +157,7 @@ impl Quantizer {
             scale_rule: rule,
             cast: self.cast,
             tensor_scale: has_tensor_scale.then_some(codec.tensor_scale),
+            largest_magnitude: self.largest_magnitude,
             smallest_scale,
         })
     }

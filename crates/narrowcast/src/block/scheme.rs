@@ -70,7 +70,7 @@ macro_rules! schemes {
         }
 
         const NAMES: &[&str] = &[$($name),*];
-        const UNKNOWN: Error = Error::invalid(concat!("unknown scheme; the schemes are", $(" ", $name),*));
+        const UNKNOWN: Error = Error::unknown_name(concat!("unknown scheme; the schemes are", $(" ", $name),*));
     };
 }
 
@@ -197,7 +197,7 @@ impl Scheme {
         self.codes.traits().element
     }
 
-    /// The value of each code, if the elements are indices, as in `nf4`.
+    /// The value of each code before it is scaled, if the elements are indices, as in `nf4`.
     ///
     /// ```
     /// use narrowcast::Scheme;
@@ -236,8 +236,9 @@ impl Scheme {
         self.block
     }
 
-    /// Whether the length of a group is a setting, as in `int4`, and not part of the format's
-    /// definition. [`with_block`](Self::with_block) takes any block in either case.
+    /// Whether the length of a group is a setting, as in `int4`, `affine4` and `nf4`, and not part
+    /// of the format's definition, as in `mxfp4`. It is what a "group size" option should apply to.
+    /// [`with_block`](Self::with_block) takes any block in either case.
     pub const fn has_adjustable_group(self) -> bool {
         let is_integer = matches!(self.codes.traits().kind, CodeKind::Integer(_));
         is_integer && matches!((self.scaling, self.block), (Scaling::Float(_), Block::Group(_)))

@@ -9,11 +9,16 @@ const TILE_COLUMNS: usize = 4;
 /// A tile's rows are dealt out to this many lines.
 const LINES: usize = 32;
 
-/// The length of a grid of scales of this shape once it is [swizzled](swizzle), or `None` if that
-/// overflows.
-pub fn swizzled_len([rows, columns]: [usize; 2]) -> Option<usize> {
-    let rows = rows.checked_next_multiple_of(TILE_ROWS)?;
-    rows.checked_mul(columns.checked_next_multiple_of(TILE_COLUMNS)?)
+/// The length of a grid of one-byte scales once it is [swizzled](swizzle), or `None` if that exceeds
+/// `usize`. `shape` is the grid's rows and columns, as [`scale_shape`](crate::BlockLayout::scale_shape)
+/// gives them.
+pub const fn swizzled_bytes(shape: [usize; 2]) -> Option<usize> {
+    let rows = shape[0].checked_next_multiple_of(TILE_ROWS);
+    let columns = shape[1].checked_next_multiple_of(TILE_COLUMNS);
+    match (rows, columns) {
+        (Some(rows), Some(columns)) => rows.checked_mul(columns),
+        _ => None,
+    }
 }
 
 /// Lays a row-major grid of one-byte scales out as cuBLAS and `tcgen05.mma` take them.
@@ -23,11 +28,11 @@ pub fn swizzled_len([rows, columns]: [usize; 2]) -> Option<usize> {
 /// `r % 32 * 16 + r / 32 * 4 + c`.
 ///
 /// ```
-/// use narrowcast::{Quantizer, Scheme, swizzle, swizzled_len};
+/// use narrowcast::{Quantizer, Scheme, swizzle, swizzled_bytes};
 ///
 /// let quantized = Quantizer::new(Scheme::MXFP8).quantize(&[256.0_f32; 40 * 64], 64)?;
 /// let shape = quantized.layout().scale_shape();
-/// let mut swizzled = vec![0; swizzled_len(shape).unwrap()];
+/// let mut swizzled = vec![0; swizzled_bytes(shape).unwrap()];
 /// swizzle(quantized.scales(), shape, &mut swizzled)?;
 /// assert_eq!(swizzled.len(), 512);
 /// // Rows 0, 32 and 64, of which the last is padding.
@@ -37,7 +42,7 @@ pub fn swizzled_len([rows, columns]: [usize; 2]) -> Option<usize> {
 ///
 /// # Errors
 ///
-/// If a buffer's length is not that of `shape`.
+/// Unless `scales` has one byte for each entry of `shape`, and `swizzled` has [`swizzled_bytes`].
 pub fn swizzle(scales: &[u8], shape: [usize; 2], swizzled: &mut [u8]) -> Result<(), Error> {
     check(scales, shape, swizzled)?;
     swizzled.fill(0);
@@ -49,7 +54,7 @@ pub fn swizzle(scales: &[u8], shape: [usize; 2], swizzled: &mut [u8]) -> Result<
 ///
 /// # Errors
 ///
-/// If a buffer's length is not that of `shape`.
+/// As for [`swizzle`].
 pub fn unswizzle(swizzled: &[u8], shape: [usize; 2], scales: &mut [u8]) -> Result<(), Error> {
     check(scales, shape, swizzled)?;
     for_each_run(shape, |run, start| {
@@ -61,7 +66,7 @@ pub fn unswizzle(swizzled: &[u8], shape: [usize; 2], scales: &mut [u8]) -> Resul
 
 fn check(scales: &[u8], shape: [usize; 2], swizzled: &[u8]) -> Result<(), Error> {
     let length =
-        swizzled_len(shape).ok_or(Error::invalid("the shape is too large for any buffer"))?;
+        swizzled_bytes(shape).ok_or(Error::invalid("the shape is too large for any buffer"))?;
     Error::check_length("buffer of scales", shape[0] * shape[1], scales.len())?;
     Error::check_length("buffer of swizzled scales", length, swizzled.len())
 }

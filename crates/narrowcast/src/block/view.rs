@@ -77,7 +77,8 @@ impl<'a> QuantizedView<'a> {
         self.tensor_scale
     }
 
-    /// Some of the rows, as a tensor of their own. It copies nothing, and takes a few instructions.
+    /// Some of the rows, as a tensor of their own. It copies nothing, and is cheap enough to call for
+    /// each row of a matrix-vector product.
     ///
     /// ```
     /// use narrowcast::{Quantizer, Scheme};

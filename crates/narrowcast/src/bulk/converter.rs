@@ -99,10 +99,15 @@ impl Converter {
         self.plan.loops.target.element
     }
 
-    /// The bits from one element to the next, in the source and in the target. For the CUDA crate.
-    #[doc(hidden)]
-    pub const fn strides(&self) -> [u32; 2] {
-        [self.plan.loops.source.stride_bits(), self.plan.loops.target.stride_bits()]
+    /// The bits from one element of the source buffer to the next: [`Element::bits`] if it is
+    /// packed, and otherwise eight times [`Element::bytes`].
+    pub const fn source_stride_bits(&self) -> u32 {
+        self.plan.loops.source.stride_bits()
+    }
+
+    /// Like [`source_stride_bits`](Self::source_stride_bits), for the target buffer.
+    pub const fn target_stride_bits(&self) -> u32 {
+        self.plan.loops.target.stride_bits()
     }
 
     /// How it converts.

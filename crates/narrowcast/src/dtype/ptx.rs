@@ -103,7 +103,7 @@ impl PtxType {
     pub const fn from_name(name: &str) -> Result<Self, Error> {
         match find(Self::ALL, without_dot(name)) {
             Some(found) => Ok(found),
-            None => Err(Error::invalid("unknown PTX type")),
+            None => Err(Error::unknown_name("unknown PTX type")),
         }
     }
 

@@ -11,8 +11,8 @@ fn rounded<T: Scalar>(value: f64, mode: Rounding) -> T {
     Cast::new().rounding(mode).overflow(Overflow::Saturate).apply(value)
 }
 
-/// What `Uniform` samples a float of this crate with.
-#[derive(Clone, Copy, Debug)]
+/// What `Uniform` samples a float of this crate with. Users cannot name it.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sampler<T> {
     wide: UniformFloat<f64>,
     /// The upper end, if it is excluded.

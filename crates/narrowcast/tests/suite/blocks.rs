@@ -266,7 +266,7 @@ fn swizzling_follows_the_formula_of_cublas() {
             let tile = r / 128 * columns.div_ceil(4) + c / 4;
             expected[tile * 512 + r % 32 * 16 + r % 128 / 32 * 4 + c % 4] = scale;
         }
-        let mut swizzled = vec![0xA5; swizzled_len(shape).unwrap()];
+        let mut swizzled = vec![0xA5; swizzled_bytes(shape).unwrap()];
         swizzle(&scales, shape, &mut swizzled).unwrap();
         assert_eq!(swizzled, expected);
         let mut restored = vec![0; scales.len()];
@@ -291,6 +291,24 @@ fn only_integers_and_indices_under_float_scales_have_adjustable_groups() {
     let names = "int4 affine2 affine3 affine4 affine5 affine6 affine8 nf4";
     assert!(adjustable.map(Scheme::to_string).eq(names.split(' ')));
     assert!(Scheme::INT4.with_block(Block::Group(32)).unwrap().has_adjustable_group());
+}
+
+#[test]
+fn settings_are_filled_in_and_rounded() {
+    let plain = Quantizer::new(Scheme::NVFP4).settings().unwrap();
+    assert_eq!((plain.tensor_scale, plain.largest_magnitude), (None, None));
+    assert_eq!(plain.smallest_scale, 1.0 / 512.0);
+
+    let quantizer = Quantizer::new(Scheme::MXFP4).rounding(Rounding::ToOdd).at(9);
+    let given = quantizer.smallest_scale(0.3).largest_magnitude(5.0).settings().unwrap();
+    assert_eq!((given.scheme, given.scale_rule), (Scheme::MXFP4, ScaleRule::Floor));
+    assert_eq!(
+        given.cast,
+        Cast::new().rounding(Rounding::ToOdd).overflow(Overflow::Saturate).at(9)
+    );
+    assert_eq!((given.tensor_scale, given.largest_magnitude), (None, Some(5.0)));
+    assert_eq!(given.smallest_scale, 0.5);
+    assert!(quantizer.scale_rule(ScaleRule::Max).settings().is_err());
 }
 
 #[test]
@@ -319,6 +337,10 @@ fn wrong_settings_name_their_fault() {
         (
             mxfp4.scale_rule(ScaleRule::Ceil).importance(&[1.0]).quantize(&[1.0], 1).err(),
             "needs the scale rule search",
+        ),
+        (
+            Quantizer::new(Scheme::NF4).importance(&[1.0]).quantize(&[1.0], 1).err(),
+            "importance needs the scale rule search, which only",
         ),
         (Quantizer::new(Scheme::AFFINE4).quantize(&[-3e38, 3e38], 2).err(), "range of a block"),
         (

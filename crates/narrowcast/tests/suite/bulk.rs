@@ -18,6 +18,16 @@ fn packing_puts_the_lowest_bits_first() {
 }
 
 #[test]
+fn strides_depend_on_packing() {
+    let strides =
+        |converter: Converter| [converter.source_stride_bits(), converter.target_stride_bits()];
+    let converter = Converter::between(Element::F6E2M3FN, I4::ELEMENT, Cast::new());
+    assert_eq!(strides(converter), [8, 8]);
+    assert_eq!(strides(converter.packed_source(true)), [6, 8]);
+    assert_eq!(strides(converter.packed_target(true)), [8, 4]);
+}
+
+#[test]
 fn losses_are_counted_by_kind() {
     let values = [1.0, 0.0, 1e-9, -1e-9, 464.0, 465.0, -1e9, f32::INFINITY, f32::NAN].repeat(50);
     let count = |target: Element, cast: Cast| {

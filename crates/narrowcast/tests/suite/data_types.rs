@@ -274,3 +274,27 @@ fn ptx_types() {
             && PtxType::new("x", 0).is_err()
     );
 }
+
+#[test]
+fn every_kind_of_name_says_when_it_is_unknown() {
+    let unknown = [
+        "posit".parse::<Element>().err(),
+        "posit".parse::<DataType>().err(),
+        "posit".parse::<PtxType>().err(),
+        "posit".parse::<Scheme>().err(),
+        "posit".parse::<ScaleRule>().err(),
+        "posit".parse::<Rounding>().err(),
+        "posit".parse::<Overflow>().err(),
+    ];
+    for error in unknown.map(Option::unwrap) {
+        assert!(error.is_unknown_name(), "{error}");
+    }
+    let known = [
+        "fp8".parse::<Element>().err(),
+        "bool".parse::<Element>().err(),
+        "int32y4".parse::<DataType>().err(),
+    ];
+    for error in known.map(Option::unwrap) {
+        assert!(!error.is_unknown_name(), "{error}");
+    }
+}

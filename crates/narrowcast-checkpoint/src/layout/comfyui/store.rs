@@ -1,6 +1,6 @@
 //! Writes weights in the layout.
 
-use narrowcast::{Block, Element, Scheme, TensorScale, swizzle, swizzled_len};
+use narrowcast::{Block, Element, Scheme, TensorScale, swizzle, swizzled_bytes};
 
 use super::ComfyUi;
 use crate::container::{Checkpoint, TensorInfo};
@@ -62,7 +62,7 @@ impl Store for ComfyUi {
             // A window is whole rows of tiles, or a run of tiles in one row.
             let grid = window.in_blocks(weight.block());
             let shape = [grid.height(), grid.width()];
-            let mut tiles = vec![0; swizzled_len(shape).expect("a window is small")];
+            let mut tiles = vec![0; swizzled_bytes(shape).expect("a window is small")];
             swizzle(blocks.scales, shape, &mut tiles).expect("both buffers have that shape");
             let start = grid.rows.start * padded_grid(weight)[1] + grid.columns.start * TILE[0];
             sink.write(1, start, &tiles)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use narrowcast::{Cast, Converter, Element, swizzled_len, unswizzle};
+use narrowcast::{Cast, Converter, Element, swizzled_bytes, unswizzle};
 
 use super::rearrange::{read_transposed, reframe};
 use crate::container::Tensor;
@@ -187,7 +187,7 @@ impl Plane {
         };
         let holds_tiles = || {
             let shape = [height, width].map(|length| length.try_into().unwrap_or(usize::MAX));
-            swizzled_len(shape).is_some_and(|size| size as u64 == self.tensor.bytes())
+            swizzled_bytes(shape).is_some_and(|size| size as u64 == self.tensor.bytes())
         };
         let fits = self.count() > 0
             && match self.order {

@@ -33,6 +33,10 @@ fn pairs() -> Vec<(Element, Element)> {
     pairs
 }
 
+fn strides(converter: &Converter) -> [u32; 2] {
+    [converter.source_stride_bits(), converter.target_stride_bits()]
+}
+
 /// Every pair in every mode, packed and not, on edge cases, at odd lengths and offsets.
 pub(crate) fn edges(gpu: &Gpu, _: bool) -> Vec<String> {
     let mut converters = Vec::new();
@@ -40,11 +44,11 @@ pub(crate) fn edges(gpu: &Gpu, _: bool) -> Vec<String> {
         for converter in inputs::casts().map(|cast| Converter::between(from, to, cast)) {
             let packed = converter.packed_source(true).packed_target(true);
             converters.push(converter);
-            converters.extend((packed.strides() != converter.strides()).then_some(packed));
+            converters.extend((strides(&packed) != strides(&converter)).then_some(packed));
         }
     }
     let check = |(seed, converter): (usize, Converter)| {
-        let (from, to, strides) = (converter.source(), converter.target(), converter.strides());
+        let (from, to, strides) = (converter.source(), converter.target(), strides(&converter));
         let case = format_args!("{from} to {to}, {strides:?} bits apart, {:?}", converter.cast());
         failure(case, check_edges(gpu, converter, &mut SmallRng::seed_from_u64(seed as u64)))
     };
@@ -58,7 +62,7 @@ fn check_edges(gpu: &Gpu, converter: Converter, rng: &mut SmallRng) -> Outcome {
     const MOST: usize = 9000;
     let (from, to) = (converter.source(), converter.target());
     let mut source = inputs::codes(from, to, MOST, rng);
-    if converter.strides()[0] != 8 * from.bytes() as u32 {
+    if converter.source_stride_bits() != 8 * from.bytes() as u32 {
         source =
             convert(Converter::between(from, from, Cast::new()).packed_target(true), &source, MOST);
     }
