@@ -7,7 +7,7 @@ use std::env;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(unoptimised, precompiled, disable_dispatch_avx512)");
+    println!("cargo::rustc-check-cfg=cfg(unoptimised, precompiled)");
     if env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
         // Forced inlining would give one stack frame a slot for every temporary of a kernel.
         println!("cargo::rustc-cfg=unoptimised");

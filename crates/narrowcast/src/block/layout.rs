@@ -14,7 +14,7 @@ pub struct BlockLayout {
     pub(super) row_length: usize,
     /// The rows and the columns of a block: each at least 1, and no more than the tensor has.
     pub(super) block: [usize; 2],
-    /// The same of the grid of scales.
+    /// The rows and the columns of the grid of scales.
     pub(super) grid: [usize; 2],
 }
 
@@ -108,18 +108,19 @@ impl BlockLayout {
         self.grid[0] * self.grid[1]
     }
 
+    /// The piece that some whole rows make.
     #[inline(always)]
     pub(super) fn rows(&self, rows: Range<usize>) -> Result<Piece, Error> {
         if rows.start > rows.end || rows.end > self.rows {
             return Err(Error::invalid("the range is not within the tensor's rows"));
         }
         let [height, width] = self.block;
-        let bands = match height {
+        let grid_rows = match height {
             1 => rows.clone(),
             _ if rows.is_empty() => 0..0,
             _ => rows.start / height..rows.end.div_ceil(height),
         };
-        if bands.len() > 1 && bands.start * height != rows.start {
+        if grid_rows.len() > 1 && grid_rows.start * height != rows.start {
             return Err(Error::invalid("rows of several tiles must start at the top of one"));
         }
         let before = Self { rows: rows.start, ..*self };
@@ -129,10 +130,10 @@ impl BlockLayout {
         let layout = Self {
             rows: rows.len(),
             block: [height.min(rows.len()).max(1), width],
-            grid: [bands.len(), self.grid[1]],
+            grid: [grid_rows.len(), self.grid[1]],
             ..*self
         };
-        let first_scale = bands.start * self.grid[1] * self.scheme.bytes_per_block();
+        let first_scale = grid_rows.start * self.grid[1] * self.scheme.bytes_per_block();
         Ok(Piece {
             layout,
             elements: before.element_bytes()..before.element_bytes() + layout.element_bytes(),
@@ -140,7 +141,8 @@ impl BlockLayout {
         })
     }
 
-    /// The blocks are groups that fill the rows, and `range` starts at a block and at a whole byte.
+    /// The piece that a range of elements makes, as one row. The blocks must be groups that fill the
+    /// rows, and `range` must start at a block and at a whole byte.
     pub(super) fn piece(&self, range: Range<usize>) -> Piece {
         let row_of =
             |count| self.scheme.layout(count, count).expect("a piece is no larger than its tensor");

@@ -72,10 +72,11 @@ pub(super) struct Panels {
 /// How many elements a panel should have.
 #[derive(Clone, Copy)]
 pub(super) struct PanelSize {
-    /// Of a panel of one row, and of a taller one, as powers of two.
+    /// The base-2 logarithm of that number, for a panel of one row.
     pub flat_log2: u32,
+    /// The same for a taller panel.
     pub tall_log2: u32,
-    /// However many elements they have.
+    /// A panel takes at least this many blocks, however many elements that makes.
     pub fewest_blocks: usize,
 }
 

@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use super::importance::Importance;
 use super::quantizer::Execution;
 use super::{
-    Block, BlockLayout, BlockSource, QuantizedView, Quantizer, WeightedQuantizer, largest_magnitude,
+    Block, BlockLayout, BlockSource, QuantizedView, Quantizer, TensorScale, WeightedQuantizer,
+    largest_magnitude,
 };
 use crate::simd::best_level;
 use crate::simd::isa::Output;
@@ -24,8 +25,9 @@ impl Cut {
     fn new(layout: BlockLayout) -> Self {
         let mut cut = Self { layout, elements: PIECE };
         if !cut.shares_one_scale() {
-            let band = layout.block[0].saturating_mul(cut.row_length(0)).max(1);
-            let whole_bytes = band.saturating_mul(8 >> band.trailing_zeros().min(3));
+            // The elements under one row of scales, and then the fewest such rows that fill whole bytes.
+            let span = layout.block[0].saturating_mul(cut.row_length(0)).max(1);
+            let whole_bytes = span.saturating_mul(8 >> span.trailing_zeros().min(3));
             cut.elements = PIECE.next_multiple_of(whole_bytes).min(layout.count());
         }
         cut
@@ -37,7 +39,8 @@ impl Cut {
 
     /// The row length under which a piece of `count` elements has the tensor's blocks.
     fn row_length(&self, count: usize) -> usize {
-        let (length, block_columns) = (self.layout.row_length(), self.layout.block[1]);
+        let length = self.layout.row_length();
+        let [_, block_columns] = self.layout.block;
         match self.layout.scheme().block() {
             Block::Tensor => count,
             // Rows mean nothing to groups that fill them, so even one long row can be cut.
@@ -76,7 +79,7 @@ impl Quantizer {
         elements: &'a mut [u8],
         scales: &'a mut [u8],
     ) -> Result<QuantizedView<'a>, Error> {
-        let layout = self.layout(values.len(), row_length)?;
+        let layout = self.scheme.layout(values.len(), row_length)?;
         layout.check(elements, scales)?;
         if values.len() > PIECE {
             match self.quantize_pieces(&Cut::new(layout), importance, values, elements, scales) {
@@ -98,7 +101,7 @@ impl Quantizer {
         values: &[T],
         elements: &mut [u8],
         scales: &mut [u8],
-    ) -> Result<Option<super::TensorScale>, Error> {
+    ) -> Result<Option<TensorScale>, Error> {
         const SEVERAL: &str = "a large tensor has pieces";
         let mut shared = *self;
         if self.needs_largest_magnitude() {

@@ -34,9 +34,9 @@ impl Quantizer {
         values: &[T],
         row_length: usize,
     ) -> Result<Quantized, Error> {
-        let layout = self.layout(values.len(), row_length)?;
-        let (mut elements, mut scales) =
-            (vec![0; layout.element_bytes()], vec![0; layout.scale_bytes()]);
+        let layout = self.scheme.layout(values.len(), row_length)?;
+        let mut elements = vec![0; layout.element_bytes()];
+        let mut scales = vec![0; layout.scale_bytes()];
         let (view, _) =
             self.run_whole::<T, false>(importance, values, row_length, &mut elements, &mut scales)?;
         Ok(Quantized { tensor_scale: view.tensor_scale, layout, elements, scales })

@@ -3,46 +3,14 @@ use fearless_simd::Level;
 use super::codec::{Chooser, Codec};
 use super::importance::Importance;
 use super::kernel::{NonFinite, Quantize, SourceLoops};
-use super::{Block, BlockLayout, QuantizedView, ScaleRule, Scheme, TensorScale, largest_magnitude};
+use super::{
+    Block, BlockLayout, BlockSource, QuantizedView, ScaleRule, Scheme, TensorScale,
+    largest_magnitude,
+};
 use crate::scalar::as_bytes;
 use crate::simd::best_level;
 use crate::simd::isa::Output;
-use crate::{BF16, Cast, Error, F16, Losses, Overflow, Rounding, Scalar};
-
-/// A type that can be quantized: `f32`, [`BF16`] or [`F16`], all of whose values an `f32` holds.
-pub trait BlockSource: Scalar {}
-
-impl BlockSource for f32 {}
-impl BlockSource for BF16 {}
-impl BlockSource for F16 {}
-
-/// What a [`Quantizer`] has been told, checked and with its defaults filled in: all that another
-/// implementation, such as a GPU kernel, needs to give the same bits.
-///
-/// ```
-/// use narrowcast::{Quantizer, ScaleRule, Scheme, TensorScale};
-///
-/// let settings = Quantizer::new(Scheme::NVFP4).largest_magnitude(2688.0).settings()?;
-/// assert_eq!(settings.scale_rule, ScaleRule::Max);
-/// assert_eq!(settings.tensor_scale, Some(TensorScale::Multiplier(1.0)));
-/// # Ok::<(), narrowcast::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct QuantizerSettings {
-    /// The block format.
-    pub scheme: Scheme,
-    /// How a block's scale is chosen.
-    pub scale_rule: ScaleRule,
-    /// How the quotient of a value and its step becomes an element. It always saturates.
-    pub cast: Cast,
-    /// `None` if the scheme has none, or if the values must still decide it.
-    pub tensor_scale: Option<TensorScale>,
-    /// The tensor's largest magnitude, if it was given.
-    pub largest_magnitude: Option<f32>,
-    /// The smallest scale, rounded up to a positive value of the scales' type.
-    pub smallest_scale: f32,
-}
+use crate::{Cast, Error, Losses, Overflow, Rounding};
 
 /// Quantizes tensors to a block format.
 ///
@@ -66,10 +34,10 @@ pub struct QuantizerSettings {
 pub struct Quantizer {
     pub(super) scheme: Scheme,
     pub(super) rule: Option<ScaleRule>,
-    cast: Cast,
-    tensor_scale: Option<TensorScale>,
-    largest_magnitude: Option<f32>,
-    smallest_scale: f32,
+    pub(super) cast: Cast,
+    pub(super) tensor_scale: Option<TensorScale>,
+    pub(super) largest_magnitude: Option<f32>,
+    pub(super) smallest_scale: f32,
     /// What the settings above come to, or why they do not fit. Each setter works it out, so that no
     /// call has to.
     pub(super) chooser: Result<Chooser, &'static str>,
@@ -144,24 +112,6 @@ impl Quantizer {
         Self { smallest_scale, ..self }.settled()
     }
 
-    /// The settings as they take effect.
-    ///
-    /// # Errors
-    ///
-    /// If one does not fit the scheme.
-    pub fn settings(&self) -> Result<QuantizerSettings, Error> {
-        let Chooser { codec, rule, smallest_scale, .. } = self.chooser.map_err(Error::invalid)?;
-        let has_tensor_scale = self.scheme.has_tensor_scale() && !self.needs_tensor_scale();
-        Ok(QuantizerSettings {
-            scheme: self.scheme,
-            scale_rule: rule,
-            cast: self.cast,
-            tensor_scale: has_tensor_scale.then_some(codec.tensor_scale),
-            largest_magnitude: self.largest_magnitude,
-            smallest_scale,
-        })
-    }
-
     /// Quantizes rows of `row_length` values into buffers of the sizes that [`Scheme::layout`] gives.
     ///
     /// # Errors
@@ -206,14 +156,14 @@ impl Quantizer {
         elements: &'a mut [u8],
         scales: &'a mut [u8],
     ) -> Result<(QuantizedView<'a>, Losses), Error> {
-        let layout = self.layout(values.len(), row_length)?;
+        let layout = self.scheme.layout(values.len(), row_length)?;
         let execution = Execution::new(&layout, importance);
         self.run::<T, COUNTING>(&execution, &layout, values, elements, scales)
     }
 
     /// Whether the values must decide the tensor scale.
     #[inline]
-    fn needs_tensor_scale(&self) -> bool {
+    pub(super) fn needs_tensor_scale(&self) -> bool {
         self.scheme.has_tensor_scale()
             && self.tensor_scale.is_none()
             && self.largest_magnitude.is_none()
@@ -224,11 +174,6 @@ impl Quantizer {
     pub(super) fn needs_largest_magnitude(&self) -> bool {
         self.needs_tensor_scale()
             || self.scheme.block() == Block::Tensor && self.largest_magnitude.is_none()
-    }
-
-    #[inline(always)]
-    pub(super) fn layout(&self, count: usize, row_length: usize) -> Result<BlockLayout, Error> {
-        self.scheme.layout(count, row_length)
     }
 
     /// `layout` is that of `values`.
@@ -263,56 +208,6 @@ impl Quantizer {
             .map_err(|NonFinite| first_non_finite(values))?;
         let tensor_scale = self.scheme.has_tensor_scale().then_some(chooser.codec.tensor_scale);
         Ok((QuantizedView { layout: *layout, elements, scales, tensor_scale }, losses))
-    }
-
-    const fn settled(self) -> Self {
-        Self { chooser: self.settle(), ..self }
-    }
-
-    const fn settle(&self) -> Result<Chooser, &'static str> {
-        const fn is_magnitude(value: f32) -> bool {
-            value.is_finite() && value >= 0.0
-        }
-        if !is_magnitude(self.smallest_scale)
-            || matches!(self.largest_magnitude, Some(largest) if !is_magnitude(largest))
-        {
-            return Err("a smallest scale or largest magnitude must be finite and not negative");
-        }
-        let mut rules = self.scheme.scale_rules();
-        if rules.is_empty() {
-            return Err("a scheme with zero points only decodes");
-        }
-        let rule = loop {
-            match (rules, self.rule) {
-                ([rule, rest @ ..], Some(wanted)) if *rule as u8 != wanted as u8 => rules = rest,
-                ([rule, ..], _) => break *rule,
-                ([], _) => {
-                    return Err(
-                        "this scheme lacks that scale rule: MX has floor, even, rceil, ceil and search; nvfp4, \
-                         int4 and affine have max and search; the rest have max. A search needs groups of up to 4096",
-                    );
-                }
-            }
-        };
-        let tensor_scale = match (self.tensor_scale, self.largest_magnitude) {
-            (Some(_), _) if !self.scheme.has_tensor_scale() => {
-                return Err("only NVFP4 has a tensor scale");
-            }
-            (Some(given), _) if !given.suits_every_scale() => {
-                return Err("the tensor scale must give every block scale a positive, finite step");
-            }
-            (None, Some(largest)) => Some(TensorScale::multiplier_for(largest)),
-            (given, _) => given,
-        };
-        let up = Cast::new().overflow(Overflow::Saturate).rounding(Rounding::TowardPositive);
-        let smallest_code =
-            self.scheme.scale().encode((self.smallest_scale as f64).max(f64::MIN_POSITIVE), up);
-        Ok(Chooser {
-            codec: Codec::new(self.scheme, tensor_scale),
-            rule,
-            smallest_scale: self.scheme.scale().decode(smallest_code) as f32,
-            smallest_code: smallest_code as i32,
-        })
     }
 }
 

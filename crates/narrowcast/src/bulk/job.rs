@@ -53,7 +53,8 @@ impl<'a> Job<'a> {
         let mut losses = Losses::default();
         let mut done = 0;
         while done < count {
-            let (unread, unwritten) = (&source[from.bytes(done)..], &mut target[to.bytes(done)..]);
+            let unread = &source[from.bytes(done)..];
+            let unwritten = &mut target[to.bytes(done)..];
             done += self.run_express(
                 cast.at(done as u64),
                 count - done,

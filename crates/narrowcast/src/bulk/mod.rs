@@ -1,7 +1,13 @@
 //! Conversion of whole buffers.
 //!
 //! A pair of types selects its [`Loops`] once: when the program is compiled, if the types are known
-//! then. A [`Job`] runs them over two buffers.
+//! then. A [`Job`] runs them over two buffers:
+//!
+//! ```text
+//! until all is converted:
+//!     the express loop, if the pair has one, runs until it meets a value that it does not accept
+//!     the general loops, which accept every value, take the next few thousand
+//! ```
 
 mod converter;
 mod express;

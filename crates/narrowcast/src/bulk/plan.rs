@@ -65,10 +65,13 @@ impl Side {
 pub(crate) struct Constants {
     pub(super) from: Element,
     pub(super) to: Element,
+    /// Reads the source as bf16, which is the upper half of an `f32`.
     pub(super) to_bf16: Option<ByteWidener>,
+    /// Converts the source straight to a target of 16 bits.
     pub(super) to_target: Option<ByteWidener>,
     pub(super) as_halves: Option<AsHalves>,
     pub(super) nibbles: Option<Nibbles>,
+    /// This field and those below describe the target.
     pub(super) anchors: Option<Anchors>,
     pub(super) finish: Finish,
     pub(super) range: express::Range,

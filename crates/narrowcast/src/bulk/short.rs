@@ -1,6 +1,11 @@
 //! Short slices, where setting up a long loop would cost more than the work.
 //!
 //! These loops are compiled for one pair of types, and take nothing but the slices.
+//!
+//! ```text
+//! for each chunk of 16: convert it in vectors between f32 and f16 or bf16, and otherwise one by one
+//! convert the rest one by one
+//! ```
 
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
@@ -12,7 +17,7 @@ use crate::simd::wide::{Brain, Half, Wide};
 use crate::{Cast, Element, F16, Overflow, Rounding, Scalar};
 
 /// Elements are converted this many at a time, and the rest one by one.
-const GROUP: usize = 16;
+const CHUNK: usize = 16;
 
 /// Converts the slices, which are equally long, if they are short and the pair has a short loop.
 /// Returns whether it did.
@@ -62,18 +67,18 @@ fn try_with_policy<S: Scalar, T: Scalar, const SATURATE: bool>(
 
 #[inline(always)]
 fn run<S: Scalar, T: Scalar, const SATURATE: bool>(level: Level, source: &[S], target: &mut [T]) {
-    // A group is two vectors of AVX2, and AVX-512 would gain nothing.
+    // A chunk is two vectors of AVX2, and AVX-512 would gain nothing.
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     match (level.as_avx2(), level.as_sse2()) {
         (Some(simd), _) => simd.vectorize(
             #[inline(always)]
-            move || groups::<_, S, T, SATURATE>(simd, source, target),
+            move || chunks::<_, S, T, SATURATE>(simd, source, target),
         ),
         (None, Some(simd)) => without_avx2::<_, S, T, SATURATE>(simd, source, target),
         (None, None) => one_by_one::<S, T, SATURATE>(source, target),
     }
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    fearless_simd::dispatch!(level, simd => groups::<_, S, T, SATURATE>(simd, source, target));
+    fearless_simd::dispatch!(level, simd => chunks::<_, S, T, SATURATE>(simd, source, target));
 }
 
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
@@ -83,19 +88,19 @@ fn without_avx2<V: Simd, S: Scalar, T: Scalar, const SATURATE: bool>(
     source: &[S],
     target: &mut [T],
 ) {
-    groups::<V, S, T, SATURATE>(simd, source, target);
+    chunks::<V, S, T, SATURATE>(simd, source, target);
 }
 
 #[cfg_attr(not(unoptimised), inline(always))]
-fn groups<V: Simd, S: Scalar, T: Scalar, const SATURATE: bool>(
+fn chunks<V: Simd, S: Scalar, T: Scalar, const SATURATE: bool>(
     simd: V,
     source: &[S],
     target: &mut [T],
 ) {
-    const { assert!(GROUP.is_multiple_of(2 * V::f32s::LEN)) };
-    let (source_groups, source_rest) = source.as_chunks::<GROUP>();
-    let (target_groups, target_rest) = target.as_chunks_mut::<GROUP>();
-    for (source, target) in source_groups.iter().zip(target_groups) {
+    const { assert!(CHUNK.is_multiple_of(2 * V::f32s::LEN)) };
+    let (source_chunks, source_rest) = source.as_chunks::<CHUNK>();
+    let (target_chunks, target_rest) = target.as_chunks_mut::<CHUNK>();
+    for (source, target) in source_chunks.iter().zip(target_chunks) {
         match (S::ELEMENT, T::ELEMENT) {
             (Element::F32, Element::F16) if isa::has_f16(simd) && !SATURATE => {
                 narrow_to_f16(simd, as_bytes(source), as_bytes_mut(target))

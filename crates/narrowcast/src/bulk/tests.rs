@@ -221,10 +221,10 @@ fn the_common_pairs_have_express_loops_that_take_all_ordinary_values() {
     }
     let stochastic = Cast::new().rounding(Rounding::Stochastic { seed: 1 });
     let in_other_modes = [
-        (E::F32, E::BF16, "WholeCodes<UpperHalf, Bits16, AnyMode>"),
-        (E::F32, E::F16, "WholeCodes<Signed16, Bits16, AnyMode>"),
-        (E::F32, E::F8E4M3FN, "Floats<AnyMode, 8>"),
-        (E::F32, E::F4E2M1FN, "Floats<AnyMode, 4>"),
+        (E::F32, E::BF16, "WholeCodes<UpperHalf, Bits16, OtherModes>"),
+        (E::F32, E::F16, "WholeCodes<Signed16, Bits16, OtherModes>"),
+        (E::F32, E::F8E4M3FN, "Floats<OtherModes, 8>"),
+        (E::F32, E::F4E2M1FN, "Floats<OtherModes, 4>"),
     ];
     let cases = expected.into_iter().map(|case| (case, Cast::new()));
     for ((from, to, name), cast) in cases.chain(in_other_modes.map(|case| (case, stochastic))) {

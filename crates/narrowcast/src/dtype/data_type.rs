@@ -1,5 +1,5 @@
 use super::TypeCode;
-use super::code::Width;
+use super::code::WidthSpelling;
 use crate::Error;
 
 /// DLPack's description of a type, unchecked, for passing to and from C.
@@ -141,7 +141,7 @@ impl DataType {
             (_, None) => "unknown type code; the known ones are 0 to 18, and 129 up are custom",
             _ if self.bits == 0 => "a type needs at least one bit",
             (TypeCode::BFLOAT, _) if self.bits != 16 => "bfloat has 16 bits",
-            (_, Some(Width::Fixed(bits))) if self.bits != bits => {
+            (_, Some(WidthSpelling::Fixed(bits))) if self.bits != bits => {
                 "a float8, float6 or float4 type has the bits that its name says"
             }
             _ => return Ok(self),

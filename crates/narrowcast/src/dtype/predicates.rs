@@ -1,4 +1,4 @@
-use super::code::Width;
+use super::code::WidthSpelling;
 use super::{DataType, TypeCode};
 
 macro_rules! has_code {
@@ -52,17 +52,17 @@ impl DataType {
 
     /// Whether the code is one of the eight `FLOAT8_` codes.
     pub const fn is_float8(self) -> bool {
-        matches!(self.code().width(), Some(Width::Fixed(8)))
+        matches!(self.code().width(), Some(WidthSpelling::Fixed(8)))
     }
 
     /// Whether the code is one of the two `FLOAT6_` codes.
     pub const fn is_float6(self) -> bool {
-        matches!(self.code().width(), Some(Width::Fixed(6)))
+        matches!(self.code().width(), Some(WidthSpelling::Fixed(6)))
     }
 
     /// Whether the code is the `FLOAT4_` code.
     pub const fn is_float4(self) -> bool {
-        matches!(self.code().width(), Some(Width::Fixed(4)))
+        matches!(self.code().width(), Some(WidthSpelling::Fixed(4)))
     }
 
     /// Whether a lane is DLPack's bool, or the `uint1` that older TVM used for it.

@@ -3,7 +3,7 @@
 use core::fmt::{self, Write};
 use core::str::FromStr;
 
-use super::code::Width;
+use super::code::WidthSpelling;
 use super::{DataType, TypeCode};
 use crate::Error;
 use crate::buffer::Buffer;
@@ -20,7 +20,8 @@ impl DataType {
             (None, None) => write!(out, "custom[{}]", self.code().0)?,
         }
         match self.code().width() {
-            Some(Width::Implied(bits) | Width::Fixed(bits)) if bits == self.bits() => {}
+            Some(WidthSpelling::Implied(bits) | WidthSpelling::Fixed(bits))
+                if bits == self.bits() => {}
             _ => write!(out, "{}", self.bits())?,
         }
         match self.lanes_or_vscale_factor() {
@@ -48,11 +49,18 @@ impl DataType {
 
         let (digits, suffix) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
         let bits = match (digits, code.width()) {
-            ("", Some(Width::Printed(bits) | Width::Implied(bits) | Width::Fixed(bits))) => bits,
+            (
+                "",
+                Some(
+                    WidthSpelling::Printed(bits)
+                    | WidthSpelling::Implied(bits)
+                    | WidthSpelling::Fixed(bits),
+                ),
+            ) => bits,
             ("", _) => {
                 return Err(Error::invalid("this base type needs its bits, as in complex64"));
             }
-            (_, Some(Width::Fixed(_))) => {
+            (_, Some(WidthSpelling::Fixed(_))) => {
                 return Err(Error::invalid(
                     "a float8, float6 or float4 name takes no further bits",
                 ));
@@ -88,7 +96,7 @@ fn count(digits: &str) -> Option<u16> {
 fn split_base(text: &str) -> Option<(TypeCode, &str)> {
     let named = TypeCode::NAMED.iter().filter_map(|&(code, name, width)| {
         let rest = match (width, name.strip_prefix("float")) {
-            (Width::Fixed(_), Some(tail)) => ["float", "fp", "f"]
+            (WidthSpelling::Fixed(_), Some(tail)) => ["float", "fp", "f"]
                 .iter()
                 .find_map(|head| text.strip_prefix(head)?.strip_prefix(tail)),
             _ => text.strip_prefix(name),

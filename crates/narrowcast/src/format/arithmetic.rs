@@ -32,8 +32,9 @@ impl Exact {
                     (other.negative, f, b, a)
                 };
                 // One bit is left free for a carry.
-                let (larger, smaller, gap) =
-                    ((larger as u128) << 63, (smaller as u128) << 63, e.abs_diff(f));
+                let larger = (larger as u128) << 63;
+                let smaller = (smaller as u128) << 63;
+                let gap = e.abs_diff(f);
                 let aligned = smaller.unbounded_shr(gap) | (smaller.trailing_zeros() < gap) as u128;
                 match if same_sign { larger + aligned } else { larger - aligned } {
                     0 => cancelled,

@@ -3,8 +3,15 @@
 use super::{Element, Format, Specials};
 
 const fn signed(exponent_bits: u8, mantissa_bits: u8, bias: i32, specials: Specials) -> Format {
-    let (signed, has_zero) = (true, true);
-    Format { signed, exponent_bits, mantissa_bits, padding_bits: 0, bias, specials, has_zero }
+    Format {
+        signed: true,
+        exponent_bits,
+        mantissa_bits,
+        padding_bits: 0,
+        bias,
+        specials,
+        has_zero: true,
+    }
 }
 
 const fn unsigned(exponent_bits: u8, mantissa_bits: u8, bias: i32, specials: Specials) -> Format {

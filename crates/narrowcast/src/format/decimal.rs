@@ -42,20 +42,11 @@ impl Unrounded {
             return Ok(Self::new(Exact::new(negative, magnitude)));
         }
 
-        let (mantissa, power) = text.trim_start_matches(['+', '-']).split_once(['e', 'E']).map_or(
-            (text.trim_start_matches(['+', '-']), 0),
-            // Only a number too large for `i64` fails here.
-            |(mantissa, power)| {
-                (
-                    mantissa,
-                    power.parse().unwrap_or(if power.starts_with('-') {
-                        i64::MIN
-                    } else {
-                        i64::MAX
-                    }),
-                )
-            },
-        );
+        let unsigned = text.trim_start_matches(['+', '-']);
+        let (mantissa, power) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        // Only a number too large for `i64` fails here.
+        let power =
+            power.parse().unwrap_or(if power.starts_with('-') { i64::MIN } else { i64::MAX });
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let mut digits = whole.bytes().chain(fraction.bytes()).skip_while(|&digit| digit == b'0');
         let significant = digits.clone().count() as i64;

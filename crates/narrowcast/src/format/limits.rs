@@ -132,8 +132,8 @@ impl Format {
 
 impl IntFormat {
     const fn limit_codes(self) -> Limits<u64> {
-        let (lowest, max) =
-            (self.code(true, self.largest_magnitude(true)), self.largest_magnitude(false));
+        let lowest = self.code(true, self.largest_magnitude(true));
+        let max = self.largest_magnitude(false);
         Limits {
             min: lowest,
             lowest,

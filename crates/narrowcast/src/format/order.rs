@@ -43,7 +43,8 @@ impl Format {
 
     #[inline]
     const fn step(self, code: u64, down: bool) -> u64 {
-        let (value, magnitude) = (self.exact(code), self.magnitude(code));
+        let value = self.exact(code);
+        let magnitude = self.magnitude(code);
         let farthest = self.largest_magnitude() + self.has_infinity() as u64;
         match value.magnitude {
             Magnitude::Nan => code & self.code_mask(),
@@ -62,7 +63,8 @@ impl Format {
     /// A number that sorts codes as IEEE 754's `totalOrder` does.
     #[inline]
     pub(crate) const fn rank(self, code: u64) -> i64 {
-        let (value, magnitude) = (self.exact(code), self.magnitude(code) as i64);
+        let value = self.exact(code);
+        let magnitude = self.magnitude(code) as i64;
         match value.magnitude {
             Magnitude::Nan if magnitude == 0 => i64::MAX,
             _ if value.negative => -1 - magnitude,

@@ -17,7 +17,7 @@ macro_rules! twins {
         }
 
         // SAFETY: it is `Pod`, and two bytes long.
-        unsafe impl crate::scalar::Plain for $theirs {}
+        unsafe impl crate::scalar::PlainData for $theirs {}
 
         impl crate::BlockSource for $theirs {}
 

@@ -13,5 +13,5 @@ pub use numeric::Numeric;
 pub use storage::{Packable, Scalar};
 
 #[cfg(feature = "half")]
-pub(crate) use storage::Plain;
+pub(crate) use storage::PlainData;
 pub(crate) use storage::{as_bytes, as_bytes_mut, from_code, to_code};

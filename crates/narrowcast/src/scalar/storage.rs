@@ -1,4 +1,4 @@
-//! The link between a Rust type and its codes. Every transmute in the crate is here.
+//! The link between a Rust type and its codes.
 
 use core::fmt::Debug;
 use core::{mem, slice};
@@ -8,7 +8,7 @@ use crate::{Cast, Element};
 /// A number type that converts to and from every other: the float types of this crate,
 /// [`Int<N>`](crate::Int), [`UInt<N>`](crate::UInt), `f32`, `f64`, and the primitive integers
 /// of up to 64 bits. This trait is sealed.
-pub trait Scalar: Plain + Debug + Default + PartialOrd + Send + Sync + 'static {
+pub trait Scalar: PlainData + Debug + Default + PartialOrd + Send + Sync + 'static {
     /// The same type as a run-time value.
     const ELEMENT: Element;
 }
@@ -19,20 +19,20 @@ pub trait Packable: Scalar {}
 impl Packable for i8 {}
 impl Packable for u8 {}
 
-pub(crate) use sealed::Plain;
+pub(crate) use sealed::PlainData;
 
 mod sealed {
     /// # Safety
     ///
     /// The type is 1, 2, 4 or 8 initialised bytes, and no bit pattern of it is undefined
     /// behaviour. (Spare bits are zero by convention; no `unsafe` code relies on that.)
-    pub unsafe trait Plain: Copy {}
+    pub unsafe trait PlainData: Copy {}
 }
 
 macro_rules! primitives {
     ($($primitive:ty => $element:ident),*) => {$(
         // SAFETY: a primitive number has no padding and no invalid value.
-        unsafe impl Plain for $primitive {}
+        unsafe impl PlainData for $primitive {}
 
         impl Scalar for $primitive {
             const ELEMENT: Element = Element::$element;
@@ -77,7 +77,7 @@ impl Cast {
 
 #[inline(always)]
 pub(crate) const fn to_code<T: Scalar>(value: T) -> u64 {
-    // SAFETY: `Plain` types are fully initialised, and each arm reads exactly their size.
+    // SAFETY: `PlainData` types are fully initialised, and each arm reads exactly their size.
     unsafe {
         match size_of::<T>() {
             1 => mem::transmute_copy::<T, u8>(&value) as u64,
@@ -91,18 +91,18 @@ pub(crate) const fn to_code<T: Scalar>(value: T) -> u64 {
 /// The caller has cleared the spare bits of `code`.
 #[inline(always)]
 pub(crate) const fn from_code<T: Scalar>(code: u64) -> T {
-    // SAFETY: `Plain` types accept every bit pattern, and are no larger than a `u64`. The target
+    // SAFETY: `PlainData` types accept every bit pattern, and are no larger than a `u64`. The target
     // is little-endian, so the first bytes of `code` are its low ones.
     unsafe { mem::transmute_copy(&code) }
 }
 
 pub(crate) fn as_bytes<T: Scalar>(values: &[T]) -> &[u8] {
-    // SAFETY: `Plain` types are fully initialised, and the result covers the same memory.
+    // SAFETY: `PlainData` types are fully initialised, and the result covers the same memory.
     unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
 /// The caller writes only codes whose spare bits are zero.
 pub(crate) fn as_bytes_mut<T: Scalar>(values: &mut [T]) -> &mut [u8] {
-    // SAFETY: as in `as_bytes`; and whatever is written, `Plain` types accept it.
+    // SAFETY: as in `as_bytes`; and whatever is written, `PlainData` types accept it.
     unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }

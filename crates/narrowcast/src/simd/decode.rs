@@ -36,6 +36,7 @@ fn load_high<S: Simd, const BYTES: usize>(simd: S, source: &[u8]) -> Quad<S> {
     each!(i => [a, b, c, d][i].cast_signed() << (32 - 8 * BYTES as u32))
 }
 
+/// tf32, which is an `f32` once its padding is cleared.
 #[derive(Clone, Copy)]
 pub(crate) struct Tensor32;
 
@@ -131,8 +132,9 @@ pub(crate) struct SmallFloat<const BYTES: usize> {
     shift: u32,
     rebias: i32,
     smallest_normal: f32,
-    /// The remaining fields are codes at the top of a lane, after `shift`, or -1 for none.
+    /// The largest finite magnitude, as [`fields`](Self::fields) would give it.
     largest: i32,
+    /// The same for infinity, or -1 if the format has none.
     infinity: i32,
     /// Whether a code of `F32_SIGN` is NaN.
     negative_zero_is_nan: bool,

@@ -42,7 +42,8 @@ impl AsHalves {
             (_, as_half) => as_half,
         };
         let magnitude_mask = format.code_mask() & !format.sign_mask();
-        // The loops look for other codes in formats of eight bits, and in no others.
+        // `FullBytes` stops at each code that is not finite, and `SubBytes` does not look for any.
+        // So a format of eight bits must have such codes, and a narrower one must have none.
         let all_are_finite = largest == magnitude_mask && !format.has_nan();
         if all_are_finite != (format.bits() < 8) {
             return None;
@@ -96,7 +97,7 @@ impl Decode for FullBytes {
     }
 }
 
-/// Floats of fewer than eight bits that lie `BITS` apart, 6 or 8, in [units](AsHalves::unit).
+/// Floats of fewer than eight bits, packed (`BITS` is 6) or one to a byte (8), in [units](AsHalves::unit).
 #[derive(Clone, Copy)]
 pub(crate) struct SubBytes<const BITS: usize>(pub AsHalves);
 
@@ -183,7 +184,7 @@ impl Decode for Nibbles {
     }
 }
 
-/// The general decoder, with the width known when it is compiled.
+/// `i8`: the decoder [`Integer`], with its width a constant.
 #[derive(Clone, Copy)]
 pub(crate) struct SignedBytes;
 

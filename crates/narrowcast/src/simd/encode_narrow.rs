@@ -10,11 +10,15 @@ use crate::format::{Anchors, IntFormat};
 /// A quad as codes, in the order of lanes that were packed twice.
 pub(crate) struct Narrowed<S: Simd> {
     pub codes: S::i8s,
+    /// The lanes whose values were out of range.
     pub overflowed: S::mask8s,
+    /// The lanes whose codes stand for zero.
     pub is_zero: S::mask8s,
 }
 
+/// A target of up to eight bits.
 pub(crate) trait EncodeNarrow: Copy {
+    /// Rounds `f32` values, ties to even, and limits them to the target's range.
     fn nearest<S: Simd>(&self, simd: S, values: Quad<S>) -> Narrowed<S>;
 }
 
@@ -84,15 +88,15 @@ impl EncodeNarrow for IntFormat {
     #[cfg_attr(not(unoptimised), inline(always))]
     fn nearest<S: Simd>(&self, simd: S, values: Quad<S>) -> Narrowed<S> {
         let [a, b, c, d] = each!(i => isa::nearest_integers(simd, floats::<S>(values[i])));
-        let (low, high) = (isa::pack_32(simd, a, b), isa::pack_32(simd, c, d));
+        let (low, high) = (isa::pack_32_signed(simd, a, b), isa::pack_32_signed(simd, c, d));
         let largest = self.largest_magnitude(false) as i8;
         let range = i16::from(!largest)..=i16::from(largest);
-        let overflowed = isa::pack_16(
+        let overflowed = isa::pack_16_signed(
             simd,
             (low.simd_gt(*range.end()) | low.simd_lt(*range.start())).to_vector(),
             (high.simd_gt(*range.end()) | high.simd_lt(*range.start())).to_vector(),
         );
-        let integers = isa::pack_16(simd, low, high);
+        let integers = isa::pack_16_signed(simd, low, high);
         Narrowed {
             codes: integers.min(largest).max(!largest) & (largest << 1 | 1),
             overflowed: overflowed.simd_lt(0),
@@ -105,6 +109,7 @@ impl EncodeNarrow for IntFormat {
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn count_underflows<S: Simd>(simd: S, values: Quad<S>, narrowed: &Narrowed<S>) -> u64 {
     let [a, b, c, d] = each!(i => values[i] & F32_MAGNITUDE);
-    let magnitudes = isa::pack_16(simd, isa::pack_32(simd, a, b), isa::pack_32(simd, c, d));
+    let magnitudes =
+        isa::pack_16_signed(simd, isa::pack_32_signed(simd, a, b), isa::pack_32_signed(simd, c, d));
     count(narrowed.is_zero & magnitudes.simd_gt(0))
 }

@@ -1,6 +1,15 @@
 //! What the kernels of casts and of block formats share: lanes, rounding in lanes, and intrinsics.
 //!
 //! All of it is written once for every instruction set. A format arrives as a few constants.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Level | An instruction set: SSE2, AVX2, AVX-512 or NEON |
+//! | Quad | Four vectors of 32-bit lanes: 16, 32 or 64 elements, whose 8-bit codes fill one vector |
+//! | Halves | 16-bit lanes. A quad takes two vectors of them |
+//! | Packed once, packed twice | The order in which narrowing leaves lanes: see `isa/shuffle.rs` |
+//! | Anchor | A number whose addition makes the processor round: see `format/anchors.rs` |
+//! | Express loop | A loop for ordinary values, which stops at others. SSE2 has none |
 
 pub(crate) mod byte_lanes;
 pub(crate) mod decode;

@@ -37,9 +37,10 @@ impl<S: Simd> Noise<S> {
     }
 }
 
-/// The values that a target holds.
+/// The values that a target holds, as something to round to.
 pub(crate) trait Grid: Copy {
-    /// `values` are the `magnitudes` with their signs.
+    /// The target's code for each magnitude. `values` are the `magnitudes` with their signs, which
+    /// the directed modes need.
     fn round<S: Simd>(
         self,
         values: Quad<S>,
@@ -76,7 +77,7 @@ impl Anchors {
             let sum = floats::<S>(self.binade::<S>(magnitudes[i])).mul_add(factor, floats::<S>(magnitudes[i]));
             sum.bitcast::<S::i16s>().pairwise_dot_product(weights)
         });
-        let (low, high) = (isa::pack_32(simd, a, b), isa::pack_32(simd, c, d));
+        let (low, high) = (isa::pack_32_signed(simd, a, b), isa::pack_32_signed(simd, c, d));
         isa::pack_16_unsigned(simd, low >> spare_bits, high >> spare_bits)
     }
 
@@ -286,7 +287,8 @@ impl Grid for PowersOfTwo {
             Rounding::ToOdd => Rounding::TowardZero,
             other => other,
         };
-        // The top binade of subnormals is stretched to fill exponent field 0.
+        // The `f32` subnormals from 2^-127 up are rewritten as if exponent field 0 were normal, and
+        // smaller ones become zero.
         let normalized = each!(i => {
             let below_normal = (magnitudes[i] - (1 << F32_MANTISSA_BITS)).min(0);
             (magnitudes[i] + below_normal).max(0)

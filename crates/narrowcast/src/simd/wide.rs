@@ -7,6 +7,7 @@ use super::isa::{self, Stores};
 use super::lanes::*;
 use crate::Format;
 
+/// One of those three, as a type parameter of a loop.
 pub(crate) trait Wide: Copy + Default {
     const BYTES: usize;
     const IS_BF16: bool = false;

@@ -36,7 +36,7 @@ impl Width for Bits8 {
 
     #[cfg_attr(not(unoptimised), inline(always))]
     fn pack<S: Simd>(simd: S, quad: Quad<S>, _: usize) -> S::i8s {
-        isa::pack_16(simd, Bits16::pack(simd, quad, 0), Bits16::pack(simd, quad, 1))
+        isa::pack_16_signed(simd, Bits16::pack(simd, quad, 0), Bits16::pack(simd, quad, 1))
     }
 
     #[cfg_attr(not(unoptimised), inline(always))]
@@ -71,7 +71,7 @@ impl Width for Bits16 {
 
     #[cfg_attr(not(unoptimised), inline(always))]
     fn pack<S: Simd>(simd: S, quad: Quad<S>, part: usize) -> S::i16s {
-        isa::pack_32(simd, quad[2 * part], quad[2 * part + 1])
+        isa::pack_32_signed(simd, quad[2 * part], quad[2 * part + 1])
     }
 
     #[cfg_attr(not(unoptimised), inline(always))]

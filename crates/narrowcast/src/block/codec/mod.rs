@@ -87,7 +87,7 @@ impl Scaling {
         }
     }
 
-    /// Of usual steps.
+    /// The reciprocals of usual steps.
     #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn reciprocals<S: Simd>(self, simd: S, steps: S::f32s) -> S::f32s {
         if self.is_power_of_two() {
@@ -97,7 +97,7 @@ impl Scaling {
         }
     }
 
-    /// The codes that `scales` starts with, and harmless ones if they run out.
+    /// The codes that `scales` starts with, one to a lane, and padding if they run out.
     #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn load<S: Simd>(self, simd: S, scales: &[u8]) -> Lanes<S> {
         let bytes = isa::load_partial(simd, scales);
@@ -109,7 +109,7 @@ impl Scaling {
         if self != Self::PowerOfTwo {
             return codes;
         }
-        // Its code 0 is a subnormal, which is slow and looks unusual.
+        // Padding of zeros would stand for 2^-127 here, a subnormal that is slow to multiply by.
         let lanes = Lanes::<S>::from_fn(
             simd,
             #[inline(always)]

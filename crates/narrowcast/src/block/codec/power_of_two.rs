@@ -14,6 +14,7 @@ const NAN_CODE: i32 = LARGEST_CODE + 1;
 /// A search tries the codes at these distances from that of `floor`.
 pub(super) const NEIGHBOURS: [i32; 2] = [1, -1];
 
+/// Each maximum's exponent, less that of the largest element, plus one where the rule says so.
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(super) fn choose<S: Simd>(simd: S, chooser: &Chooser, maxima: S::f32s) -> Lanes<S> {
     let codes = chooser.codec.scheme.codes.traits();
@@ -27,7 +28,7 @@ pub(super) fn choose<S: Simd>(simd: S, chooser: &Chooser, maxima: S::f32s) -> La
     };
     let top_exponent = (largest >> F32_MANTISSA_BITS) - Format::F32.bias();
     let bits: Lanes<S> = maxima.bitcast();
-    // Stretches the top binade of subnormals over exponent field 0.
+    // Rewrites the subnormals from 2^-127 up as if exponent field 0 were normal.
     let normalized = bits + (bits - (1 << F32_MANTISSA_BITS)).min(0);
     let code = ((normalized + carry) >> F32_MANTISSA_BITS) - top_exponent;
     let code = code.max(chooser.smallest_code).min(LARGEST_CODE);

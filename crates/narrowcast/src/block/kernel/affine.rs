@@ -8,15 +8,15 @@
 
 use fearless_simd::prelude::*;
 
-use super::encode::divide;
+use super::code_bytes::{self, CodeBytes, LONGEST_RUN};
+use super::division::divide;
 use super::maxima::Rectangle;
 use super::measure::{Measure, ScaleWriter, Verdict};
-use super::run::{self, RUN, Run};
+use super::search;
 use super::steps::Steps;
 use super::sweep::{Context, Sweep, byte_of};
 use crate::block::codec::Pairs;
 use crate::block::panel::Panel;
-use crate::block::search;
 use crate::simd::decode::Decode;
 use crate::simd::lanes::*;
 use crate::simd::wide::Wide;
@@ -25,11 +25,11 @@ use crate::{Losses, Offset, ScaleRule};
 
 #[inline(never)]
 pub(super) fn measure<W: Wide>(job: &Measure<'_>, steps: &mut Steps, scales: &mut [u8]) -> Verdict {
-    dispatch_any!(job.level, simd => measure_groups::<_, W>(simd, job, steps, scales))
+    dispatch_any!(job.level, simd => measure_bundles::<_, W>(simd, job, steps, scales))
 }
 
 #[cfg_attr(not(unoptimised), inline(always))]
-fn measure_groups<S: Simd, W: Wide>(
+fn measure_bundles<S: Simd, W: Wide>(
     simd: S,
     job: &Measure<'_>,
     steps: &mut Steps,
@@ -42,8 +42,8 @@ fn measure_groups<S: Simd, W: Wide>(
         let values = &job.values[left * W::BYTES..];
         let columns = left..width.min(left + S::f32s::LEN * block_width);
         left = columns.end;
-        let group = Rectangle { values, height, width: columns.len(), stride, ahead };
-        let ranges = group.block_ranges::<S, W>(simd, block_width);
+        let bundle = Rectangle { values, height, width: columns.len(), stride, ahead };
+        let ranges = bundle.block_ranges::<S, W>(simd, block_width);
         let pairs = match job.chooser.rule {
             ScaleRule::Search => search::best_pairs::<S, W>(simd, job, columns, ranges),
             _ => Pairs::spanning(simd, job.chooser, ranges),
@@ -53,7 +53,7 @@ fn measure_groups<S: Simd, W: Wide>(
     writer.finish()
 }
 
-/// It rounds ties to even, and cannot count.
+/// It rounds only ties to even, and does not count losses.
 #[inline(never)]
 pub(super) fn encode<W: Wide>(
     sweep: &Sweep<'_>,
@@ -70,10 +70,11 @@ fn encode_rows<S: Simd, W: Wide>(simd: S, sweep: &Sweep<'_>, values: &[u8], elem
     let Context { stores, codes, steps, reciprocals, offsets, .. } = sweep.context;
     let Panel { height, width, stride, ahead, .. } = sweep.panel;
     let len = quad_len::<S>();
-    let Run(run) = &mut Run([0; _]);
+    let CodeBytes(run) = &mut CodeBytes([0; _]);
     for row in 0..height {
-        for left in (0..width).step_by(RUN) {
-            let (start, run) = (row * stride + left, &mut run[..RUN.min(width - left)]);
+        for left in (0..width).step_by(LONGEST_RUN) {
+            let start = row * stride + left;
+            let run = &mut run[..LONGEST_RUN.min(width - left)];
             let sources = values[start * W::BYTES..].chunks_exact(len * W::BYTES);
             for (index, (source, target)) in sources.zip(run.chunks_exact_mut(len)).enumerate() {
                 if height == 1 {
@@ -86,12 +87,18 @@ fn encode_rows<S: Simd, W: Wide>(simd: S, sweep: &Sweep<'_>, values: &[u8], elem
                 let reciprocals = sweep.spacing.of_quad(simd, reciprocals, left + index * len);
                 encode_quad::<S, W>(simd, source, offsets, steps, reciprocals).store_slice(target);
             }
-            run::pack(simd, codes.bits, run, stores, &mut elements[byte_of(start, codes.bits)..]);
+            code_bytes::pack(
+                simd,
+                codes.bits,
+                run,
+                stores,
+                &mut elements[byte_of(start, codes.bits)..],
+            );
         }
     }
 }
 
-/// The codes for [`run::pack`], under usual steps.
+/// The codes for [`code_bytes::pack`], under usual steps.
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(super) fn encode_quad<S: Simd, W: Wide>(
     simd: S,
@@ -105,7 +112,8 @@ pub(super) fn encode_quad<S: Simd, W: Wide>(
         let above = floats::<S>(values[i]) - offsets[i];
         isa::nearest_integers(simd, divide(simd, above, steps[i], reciprocals[i]))
     });
-    let [low, high] = [isa::pack_32(simd, a, b).max(0), isa::pack_32(simd, c, d).max(0)];
+    let [low, high] =
+        [isa::pack_32_signed(simd, a, b).max(0), isa::pack_32_signed(simd, c, d).max(0)];
     isa::pack_16_unsigned(simd, low, high).to_bytes()
 }
 
@@ -132,11 +140,12 @@ fn decode_rows<S: Simd, W: Wide>(
         return false;
     }
     let len = quad_len::<S>();
-    let Run(run) = &mut Run([0; _]);
+    let CodeBytes(run) = &mut CodeBytes([0; _]);
     for row in 0..height {
-        for left in (0..width).step_by(RUN) {
-            let (start, run) = (row * stride + left, &mut run[..RUN.min(width - left)]);
-            run::unpack(simd, codes.bits, &elements[byte_of(start, codes.bits)..], run);
+        for left in (0..width).step_by(LONGEST_RUN) {
+            let start = row * stride + left;
+            let run = &mut run[..LONGEST_RUN.min(width - left)];
+            code_bytes::unpack(simd, codes.bits, &elements[byte_of(start, codes.bits)..], run);
             let targets = values[start * W::BYTES..].chunks_exact_mut(len * W::BYTES);
             for (index, (source, target)) in run.chunks_exact(len).zip(targets).enumerate() {
                 let steps = sweep.spacing.of_quad(simd, steps, left + index * len);
@@ -148,7 +157,7 @@ fn decode_rows<S: Simd, W: Wide>(
     true
 }
 
-/// The values of codes from [`run::unpack`].
+/// The values of codes from [`code_bytes::unpack`].
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(super) fn decode_quad<S: Simd>(
     simd: S,

@@ -1,4 +1,4 @@
-//! The express loop that dequantizes, and the reading of the steps that it takes.
+//! The express loop that dequantizes.
 //!
 //! ```text
 //! for each row, for each quad:
@@ -6,22 +6,19 @@
 //!     round x × (step × unit) to the target, and store
 //! ```
 
-use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
 use super::affine;
-use super::steps::{Steps, push};
 use super::sweep::{Context, ExpressLoop, Sweep, byte_of};
 use crate::Losses;
 use crate::block::codebook::Codebook;
-use crate::block::codec::{Codec, Pairs};
 use crate::block::codes::{CodeTraits, Codes};
 use crate::block::panel::Panel;
 use crate::simd::decode::Decode;
 use crate::simd::decode_narrow::{FullBytes, Nibbles, SignedBytes, SubBytes};
 use crate::simd::lanes::*;
 use crate::simd::wide::Wide;
-use crate::simd::{dispatch_any, dispatch_express, isa};
+use crate::simd::{dispatch_express, isa};
 
 pub(super) const fn select<W: Wide>(codes: Codes) -> ExpressLoop {
     match codes {
@@ -44,46 +41,6 @@ pub(super) const fn unit(codes: &CodeTraits) -> f32 {
         Some(halves) => halves.unit,
         None => 1.0,
     }
-}
-
-/// Replaces `steps` by those of `scales`, times `unit`. Returns whether all are finite, and any
-/// offsets too, so that no value is NaN, whose bits differ between processors.
-#[inline]
-pub(super) fn read_steps(
-    level: Level,
-    codec: &Codec,
-    scales: &[u8],
-    unit: f32,
-    steps: &mut Steps,
-) -> bool {
-    #[cfg_attr(not(unoptimised), inline(always))]
-    fn read<S: Simd>(simd: S, codec: Codec, scales: &[u8], unit: f32, steps: &mut Steps) -> bool {
-        let scaling = codec.scheme.scaling;
-        let mut largest = splat(simd, 0);
-        let mut start = 0;
-        steps.clear();
-        while start < scales.len() {
-            let mut vector;
-            if codec.scheme.offset().is_some() {
-                let offsets;
-                [vector, offsets] = Pairs::load(simd, scaling.float(), &scales[start..])
-                    .values(simd, scaling.float());
-                push::<S>(&mut steps.offsets, offsets);
-                largest = largest.max(offsets.bitcast::<Lanes<S>>() & F32_MAGNITUDE);
-            } else {
-                vector = codec.steps(simd, scaling.load(simd, &scales[start..]));
-            }
-            if unit != 1.0 {
-                vector *= unit;
-            }
-            push::<S>(&mut steps.steps, vector);
-            largest = largest.max(vector.bitcast::<Lanes<S>>() & F32_MAGNITUDE);
-            start += S::f32s::LEN * codec.scheme.bytes_per_block();
-        }
-        steps.pad();
-        largest.simd_lt(F32_EXPONENT).all_true()
-    }
-    dispatch_any!(level, simd => read(simd, *codec, scales, unit, steps))
 }
 
 /// A decoder of a block's codes.

@@ -1,11 +1,11 @@
-//! Dequantizes one tensor, panel by panel.
+//! Dequantizes one tensor: by a dense loop where it has one, and otherwise panel by panel.
 
 use fearless_simd::Level;
 
-use super::decode::{self, read_steps};
+use super::decode;
 use super::dense::{self, Buffers, DETOUR};
 use super::general::{self, GeneralDecoder};
-use super::steps::Steps;
+use super::steps::{Steps, read_steps};
 use super::sweep::{Context, ExpressLoop, Sweeper};
 use crate::block::codec::Codec;
 use crate::block::codes::Codes;
@@ -16,16 +16,16 @@ use crate::simd::isa::Stores;
 use crate::simd::wide::{Brain, Half, Single};
 use crate::{Cast, Element, QuantizedView};
 
-/// The loops that dequantize to one type. Made at compile time, it compiles only those.
+/// The loops that dequantize to one type. It is made at compile time, so no others are compiled.
 pub(in crate::block) struct TargetLoops {
     value_bits: usize,
     dense: Option<[dense::DequantizeLoop; dense::LOOPS]>,
     finish: Plan,
-    pub(super) by_codes: [CodeLoops; Codes::ALL.len()],
+    pub(super) by_codes: [DecodingLoops; Codes::ALL.len()],
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct CodeLoops {
+pub(super) struct DecodingLoops {
     pub express: Option<ExpressLoop>,
     pub widen: Plan,
 }
@@ -34,14 +34,14 @@ impl TargetLoops {
     #[inline]
     pub(in crate::block) const fn select(target: Element) -> Self {
         #[inline]
-        const fn of(codes: Codes, target: Element) -> CodeLoops {
+        const fn of(codes: Codes, target: Element) -> DecodingLoops {
             let express = match target {
                 Element::F32 => Some(decode::select::<Single>(codes)),
                 Element::BF16 => Some(decode::select::<Brain>(codes)),
                 Element::F16 => Some(decode::select::<Half>(codes)),
                 _ => None,
             };
-            CodeLoops { express, widen: general::widening(codes.traits().element) }
+            DecodingLoops { express, widen: general::widening(codes.traits().element) }
         }
         let mut by_codes = [of(Codes::ALL[0], target); _];
         let mut index = 1;

@@ -3,13 +3,14 @@
 //! ```text
 //! for each row, for each quad:
 //!     x = values, widened to f32
-//!     q = x / step                 without a division: see `divide`
+//!     q = x / step                 without a division: see division.rs
 //!     round q, pack, and store
 //! ```
 
 use fearless_simd::prelude::*;
 
 use super::affine;
+use super::division::divide;
 use super::sweep::{Context, ExpressLoop, Sweep, byte_of};
 use crate::block::codebook::Codebook;
 use crate::block::codes::{CodeKind, CodeTraits, Codes};
@@ -42,12 +43,13 @@ pub(super) const fn select_nearest<W: Wide>(codes: Codes, counting: bool) -> Opt
     })
 }
 
-/// The loop for the other modes. It cannot count, and its indices must not cross a multiple of 2^32.
-pub(super) const fn select_any_mode<W: Wide>(codes: Codes) -> Option<ExpressLoop> {
+/// The loop for the other modes. It does not count losses, and its elements' indices must not cross a
+/// multiple of 2^32.
+pub(super) const fn select_other_modes<W: Wide>(codes: Codes) -> Option<ExpressLoop> {
     match codes {
-        Codes::E4M3 | Codes::E5M2 => Some(encode::<W, AnyMode, 8>),
-        Codes::E2M3 | Codes::E3M2 => Some(encode::<W, AnyMode, 6>),
-        Codes::E2M1 => Some(encode::<W, AnyMode, 4>),
+        Codes::E4M3 | Codes::E5M2 => Some(encode::<W, FloatInOtherModes, 8>),
+        Codes::E2M3 | Codes::E3M2 => Some(encode::<W, FloatInOtherModes, 6>),
+        Codes::E2M1 => Some(encode::<W, FloatInOtherModes, 4>),
         _ => None,
     }
 }
@@ -55,7 +57,7 @@ pub(super) const fn select_any_mode<W: Wide>(codes: Codes) -> Option<ExpressLoop
 /// Rounds quotients to codes.
 trait Round {
     /// Whether it rounds to the nearest code, so that only the quotients beside a tie must be exact.
-    /// No other is selected to count.
+    /// Only such a loop is selected to count losses.
     const NEAREST: bool = true;
 
     fn new(codes: &CodeTraits, mode: Rounding) -> Self;
@@ -103,9 +105,10 @@ impl Round for Codebook {
     }
 }
 
-struct AnyMode(NarrowFloat, Rounding);
+/// Floats, in any mode but ties to even.
+struct FloatInOtherModes(NarrowFloat, Rounding);
 
-impl Round for AnyMode {
+impl Round for FloatInOtherModes {
     const NEAREST: bool = false;
 
     #[inline(always)]
@@ -123,26 +126,6 @@ impl Round for AnyMode {
             isa::pack_signs(simd, quotients),
         )
     }
-}
-
-/// `value / step` by Markstein's correction of a product, which is several times as fast as the
-/// processor's division. The step must be [usual](super::steps::is_usual).
-///
-/// The result is the true quotient wherever that decides a code: a test tries every
-/// significand of a step at every tie. The order of the operands keeps the sign of a zero.
-#[cfg_attr(not(unoptimised), inline(always))]
-pub(in crate::block) fn divide<S: Simd>(
-    simd: S,
-    value: S::f32s,
-    step: S::f32s,
-    reciprocal: S::f32s,
-) -> S::f32s {
-    if !isa::has_fma(simd) {
-        return value / step;
-    }
-    let estimate = value * reciprocal;
-    let excess = estimate.mul_sub(step, value);
-    (-excess).mul_add(reciprocal, estimate)
 }
 
 #[inline(never)]

@@ -1,4 +1,12 @@
 //! Quantizes and dequantizes panels of any shape and any values, a tile of `f32` at a time.
+//!
+//! ```text
+//! encode, for each tile:                      decode, for each tile:
+//!     cast the values to f32                      cast the codes to f32
+//!     subtract any offsets                        look them up in any codebook
+//!     divide by the steps                         multiply by the steps, with any offsets
+//!     cast to codes, or search a codebook         cast to the target
+//! ```
 
 use core::ops::Range;
 
@@ -24,7 +32,7 @@ const ALIGNED: usize = 8;
 #[derive(Clone, Copy)]
 pub(super) struct NarrowingLoops {
     nearest: Loops,
-    any_mode: Loops,
+    other_modes: Loops,
 }
 
 #[inline]
@@ -34,7 +42,7 @@ pub(super) const fn select_narrowing(codes: Codes, counting: bool) -> NarrowingL
     let cast = Cast::new().overflow(Overflow::Saturate);
     NarrowingLoops {
         nearest: Plan::new(source, target, cast, counting).loops,
-        any_mode: Plan::new(source, target, cast.rounding(Rounding::TowardZero), counting).loops,
+        other_modes: Plan::new(source, target, cast.rounding(Rounding::TowardZero), counting).loops,
     }
 }
 
@@ -95,7 +103,7 @@ impl<'a> GeneralEncoder<'a> {
         let loops = if cast.rounding == Rounding::TiesToEven {
             narrowing.nearest
         } else {
-            narrowing.any_mode
+            narrowing.other_modes
         };
         let constants = Constants::new(Element::F32, loops.target.element, cast);
         Self { level, scheme, widen, narrow: Plan { constants, loops }, cast, tile: [0.0; _] }

@@ -58,7 +58,8 @@ impl Rectangle<'_> {
         &self.values[row * self.stride * W::BYTES..][..self.width * W::BYTES]
     }
 
-    /// Whether [`Ranking::of_regular_blocks`] takes it, as is usual.
+    /// Whether [`Ranking::of_regular_blocks`] takes it: a whole bundle in one row, each block of
+    /// which is whole vectors.
     #[inline(always)]
     pub(super) fn is_regular<S: Simd, W: Wide>(&self, block_width: usize) -> bool {
         self.height == 1

@@ -1,4 +1,11 @@
 //! Finds the largest magnitude of each block of a panel, and from that its scale.
+//!
+//! ```text
+//! for each bundle:
+//!     maxima = the largest magnitude of each block, one to a lane
+//!     store the scales that the rule gives the maxima
+//!     keep their steps and reciprocals for the encoder, and note whether all are usual
+//! ```
 
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
@@ -13,7 +20,7 @@ use crate::simd::lanes::*;
 use crate::simd::wide::Wide;
 
 /// What a measuring loop is told.
-pub(in crate::block) struct Measure<'a> {
+pub(super) struct Measure<'a> {
     pub level: Level,
     pub chooser: &'a Chooser,
     pub panel: &'a Panel,
@@ -28,15 +35,17 @@ pub(in crate::block) struct Measure<'a> {
 pub(super) type MeasureLoop = fn(&Measure<'_>, &mut Steps, &mut [u8]) -> Verdict;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::block) enum Verdict {
+pub(super) enum Verdict {
     /// Every block [is usual](is_usual).
     Usual,
+    /// Some block is not, but every value is finite.
     Unusual,
+    /// Some value, or its distance from its offset, is NaN or infinite.
     NonFinite,
 }
 
 /// Takes a panel's scales, a vector at a time.
-pub(in crate::block) struct ScaleWriter<'a, S: Simd> {
+pub(super) struct ScaleWriter<'a, S: Simd> {
     chooser: &'a Chooser,
     steps: &'a mut Steps,
     scales: &'a mut [u8],
@@ -47,7 +56,7 @@ pub(in crate::block) struct ScaleWriter<'a, S: Simd> {
 
 impl<'a, S: Simd> ScaleWriter<'a, S> {
     #[inline(always)]
-    pub(in crate::block) fn new(
+    pub(super) fn new(
         simd: S,
         chooser: &'a Chooser,
         steps: &'a mut Steps,
@@ -59,7 +68,7 @@ impl<'a, S: Simd> ScaleWriter<'a, S> {
     }
 
     #[inline(always)]
-    pub(in crate::block) fn write(&mut self, simd: S, maxima: S::f32s, codes: Lanes<S>) {
+    pub(super) fn write(&mut self, simd: S, maxima: S::f32s, codes: Lanes<S>) {
         let scaling = self.chooser.codec.scheme.scaling;
         scaling.store(simd, codes, self.scales.get_mut(self.written..).unwrap_or_default());
         self.written += S::f32s::LEN * scaling.bytes();
@@ -89,7 +98,7 @@ impl<'a, S: Simd> ScaleWriter<'a, S> {
     }
 
     #[inline(always)]
-    pub(in crate::block) fn finish(self) -> Verdict {
+    pub(super) fn finish(self) -> Verdict {
         self.steps.pad();
         if self.is_usual.all_true() {
             Verdict::Usual
@@ -103,11 +112,11 @@ impl<'a, S: Simd> ScaleWriter<'a, S> {
 
 #[inline(never)]
 pub(super) fn measure<W: Wide>(job: &Measure<'_>, steps: &mut Steps, scales: &mut [u8]) -> Verdict {
-    dispatch_any!(job.level, simd => measure_groups::<_, W>(simd, job, steps, scales))
+    dispatch_any!(job.level, simd => measure_bundles::<_, W>(simd, job, steps, scales))
 }
 
 #[cfg_attr(not(unoptimised), inline(always))]
-fn measure_groups<S: Simd, W: Wide>(
+fn measure_bundles<S: Simd, W: Wide>(
     simd: S,
     job: &Measure<'_>,
     steps: &mut Steps,
@@ -118,17 +127,17 @@ fn measure_groups<S: Simd, W: Wide>(
     let mut left = 0;
     while left < width {
         let values = &job.values[left * W::BYTES..];
-        let group = Rectangle {
+        let bundle = Rectangle {
             values,
             height,
             width: (width - left).min(S::f32s::LEN * block_width),
             stride,
             ahead,
         };
-        left += group.width;
+        left += bundle.width;
         let maxima = match block_width {
-            1 => group.column_maxima::<S, W>(simd),
-            _ => group.block_maxima::<S, W>(simd, block_width),
+            1 => bundle.column_maxima::<S, W>(simd),
+            _ => bundle.block_maxima::<S, W>(simd, block_width),
         };
         let basis = match job.shared_maximum {
             Some(shared) => maxima.is_finite().select(S::f32s::splat(simd, shared), maxima),

@@ -11,11 +11,15 @@
 //! `encode` and `decode` are express loops, for blocks of regular shape whose steps are usual or, to
 //! decode, finite. What they cannot take goes to [`general`], which passes through `f32` and the
 //! loops of casts. Schemes with offsets have their own `measure`, `encode` and `decode`, in [`affine`].
+//!
+//! [`block`](super) defines step, usual, bundle and panel.
 
 mod affine;
+mod code_bytes;
 mod decode;
 mod dense;
 mod dequantize;
+mod division;
 mod encode;
 mod general;
 mod maxima;
@@ -23,7 +27,7 @@ mod measure;
 mod quantize;
 mod ranges;
 mod ranking;
-mod run;
+mod search;
 mod steps;
 mod sweep;
 #[cfg(test)]
@@ -31,9 +35,7 @@ mod tests;
 
 pub(super) use dequantize::{Dequantize, TargetLoops};
 pub(super) use maxima::largest_bits;
-pub(super) use measure::{Measure, ScaleWriter, Verdict};
 pub(super) use quantize::{NonFinite, Quantize, SourceLoops};
-pub(super) use steps::{Steps, usable_steps};
 
 /// Compiles the loops of the usual types in this crate, for callers to share. `build.rs` says when.
 #[cfg(precompiled)]

@@ -1,4 +1,4 @@
-//! Quantizes one tensor, panel by panel.
+//! Quantizes one tensor: by a dense loop where it has one, and otherwise panel by panel.
 
 use fearless_simd::Level;
 
@@ -7,12 +7,12 @@ use super::general::{self, GeneralEncoder, NarrowingLoops};
 use super::measure::{self, Measure, MeasureLoop, Verdict};
 use super::steps::Steps;
 use super::sweep::{Context, ExpressLoop, Sweeper};
-use super::{affine, encode};
+use super::{affine, encode, search};
+use crate::block::BlockLayout;
 use crate::block::codec::Chooser;
 use crate::block::codes::Codes;
 use crate::block::importance::Importance;
 use crate::block::panel::{Panel, PanelSize};
-use crate::block::{BlockLayout, search};
 use crate::bulk::Plan;
 use crate::simd::has_express_loops;
 use crate::simd::isa::Stores;
@@ -23,8 +23,8 @@ use crate::{Cast, Element, Losses, Rounding, ScaleRule};
 /// A value or a block's range is NaN or infinite, and the scheme has no scale to say so.
 pub(in crate::block) struct NonFinite;
 
-/// The loops that quantize one type of values, and count the losses or not. Made at compile time, it
-/// compiles only those.
+/// The loops that quantize one type of values, and count the losses or not. It is made at compile
+/// time, so no others are compiled.
 pub(in crate::block) struct SourceLoops {
     value_bytes: usize,
     counting: bool,
@@ -33,13 +33,13 @@ pub(in crate::block) struct SourceLoops {
     search: MeasureLoop,
     pub(super) measure_ranges: MeasureLoop,
     pub(super) widen: Plan,
-    by_codes: [CodeLoops; Codes::ALL.len()],
+    by_codes: [EncodingLoops; Codes::ALL.len()],
 }
 
 #[derive(Clone, Copy)]
-struct CodeLoops {
+struct EncodingLoops {
     nearest: Option<ExpressLoop>,
-    any_mode: Option<ExpressLoop>,
+    other_modes: Option<ExpressLoop>,
     narrowing: NarrowingLoops,
 }
 
@@ -55,10 +55,10 @@ impl SourceLoops {
     }
 
     const fn new<W: Wide>(source: Element, counting: bool) -> Self {
-        const fn of<W: Wide>(codes: Codes, counting: bool) -> CodeLoops {
-            CodeLoops {
+        const fn of<W: Wide>(codes: Codes, counting: bool) -> EncodingLoops {
+            EncodingLoops {
                 nearest: encode::select_nearest::<W>(codes, counting),
-                any_mode: if counting { None } else { encode::select_any_mode::<W>(codes) },
+                other_modes: if counting { None } else { encode::select_other_modes::<W>(codes) },
                 narrowing: general::select_narrowing(codes, counting),
             }
         }
@@ -237,7 +237,7 @@ impl<'a> Quantize<'a> {
         }
         let first = self.cast.at(panel.start as u64);
         let last = first.at(((panel.height - 1) * panel.stride + panel.width - 1) as u64);
-        loops.any_mode.filter(|_| first.index >> 32 == last.index >> 32)
+        loops.other_modes.filter(|_| first.index >> 32 == last.index >> 32)
     }
 
     #[inline(never)]

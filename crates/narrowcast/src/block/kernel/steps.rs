@@ -1,17 +1,19 @@
 //! The steps of one panel, and how a loop finds those of each quad.
 
 use arrayvec::ArrayVec;
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
-use crate::block::codec::Codec;
+use crate::block::codec::{Codec, Pairs};
 use crate::block::panel::{MAX_BLOCKS, Panel};
+use crate::simd::dispatch_any;
 use crate::simd::lanes::*;
 
 /// One number for each block of a panel, and some padding.
-pub(in crate::block) type PerBlock = ArrayVec<f32, { MAX_BLOCKS + MAX_QUAD }>;
+pub(super) type PerBlock = ArrayVec<f32, { MAX_BLOCKS + MAX_QUAD }>;
 
 #[derive(Default)]
-pub(in crate::block) struct Steps {
+pub(super) struct Steps {
     pub steps: PerBlock,
     /// Only for encoding.
     pub reciprocals: PerBlock,
@@ -41,9 +43,50 @@ pub(super) fn push<S: Simd>(numbers: &mut PerBlock, vector: S::f32s) {
     numbers.try_extend_from_slice(vector.as_slice()).expect("a panel has no more blocks");
 }
 
-/// The steps to divide by. Any will do for a block of zeros, and its own is far from usual.
+/// Replaces `steps` by those of `scales`, times `unit`. Returns whether all are finite, and any
+/// offsets too, so that no value is NaN, whose bits differ between processors.
+#[inline]
+pub(super) fn read_steps(
+    level: Level,
+    codec: &Codec,
+    scales: &[u8],
+    unit: f32,
+    steps: &mut Steps,
+) -> bool {
+    #[cfg_attr(not(unoptimised), inline(always))]
+    fn read<S: Simd>(simd: S, codec: Codec, scales: &[u8], unit: f32, steps: &mut Steps) -> bool {
+        let scaling = codec.scheme.scaling;
+        let mut largest = splat(simd, 0);
+        let mut start = 0;
+        steps.clear();
+        while start < scales.len() {
+            let mut vector;
+            if codec.scheme.offset().is_some() {
+                let offsets;
+                [vector, offsets] = Pairs::load(simd, scaling.float(), &scales[start..])
+                    .values(simd, scaling.float());
+                push::<S>(&mut steps.offsets, offsets);
+                largest = largest.max(offsets.bitcast::<Lanes<S>>() & F32_MAGNITUDE);
+            } else {
+                vector = codec.steps(simd, scaling.load(simd, &scales[start..]));
+            }
+            if unit != 1.0 {
+                vector *= unit;
+            }
+            push::<S>(&mut steps.steps, vector);
+            largest = largest.max(vector.bitcast::<Lanes<S>>() & F32_MAGNITUDE);
+            start += S::f32s::LEN * codec.scheme.bytes_per_block();
+        }
+        steps.pad();
+        largest.simd_lt(F32_EXPONENT).all_true()
+    }
+    dispatch_any!(level, simd => read(simd, *codec, scales, unit, steps))
+}
+
+/// The steps to divide by. A block of zeros gets 1: any step gives it the same codes, and its own is
+/// so small that it would not be [usual](is_usual).
 #[cfg_attr(not(unoptimised), inline(always))]
-pub(in crate::block) fn usable_steps<S: Simd>(
+pub(super) fn usable_steps<S: Simd>(
     simd: S,
     codec: &Codec,
     maxima: S::f32s,
@@ -67,9 +110,9 @@ pub(super) fn is_usual<S: Simd>(maxima: S::f32s, steps: S::f32s) -> S::mask32s {
 /// How a panel's steps lie along its rows.
 #[derive(Clone, Copy)]
 pub(super) enum Spacing {
-    /// One for each 2^`shift` elements, which make at least a quad.
+    /// One for each 2^`shift` elements, which is at least a quad, so a quad has one step.
     Long { shift: u32 },
-    /// The same, where they make at least a vector.
+    /// The same, where that is less than a quad but at least a vector, so a vector has one step.
     Short { shift: u32 },
     /// One for each element.
     Columns,
@@ -78,7 +121,7 @@ pub(super) enum Spacing {
 impl Spacing {
     pub(super) const ONE_BLOCK: Self = Self::Long { shift: usize::BITS - 1 };
 
-    /// `None` if only single blocks of the panel have one.
+    /// `None` if the blocks' width fits none of these. They can then be swept only one at a time.
     #[inline]
     pub(super) fn of(panel: &Panel) -> Option<Self> {
         match panel.block_width {

@@ -6,7 +6,7 @@ use std::vec::Vec;
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
-use super::encode::divide;
+use super::division::divide;
 use super::{Dequantize, Quantize, SourceLoops, TargetLoops, dense, general};
 use crate::block::codebook::Codebook;
 use crate::bulk::tests::levels;
@@ -62,7 +62,7 @@ fn check_without_fallback<T: BlockSource>(scheme: Scheme, dense: bool) {
             loops: &source_loops,
             layout: &layout,
             chooser: &quantizer.chooser.unwrap(),
-            cast: quantizer.settings().unwrap().cast,
+            cast: quantizer.cast,
             importance: None,
             shared_maximum: (scheme.block() == Block::Tensor).then_some(0.02),
         };

@@ -237,7 +237,7 @@ fn every_code_under_every_kind_of_scale_decodes() {
             assert!(as_bytes(&ours) == as_bytes(&expected), "{scheme} to {}", T::ELEMENT);
         }
     }
-    // A row is one group of the longest blocks. The first has no NaN or infinity to stop a loop.
+    // A row is one bundle of the longest blocks. The first has no NaN or infinity to stop a loop.
     const COLUMNS: usize = 2048;
     let with_tensor_scales = [TensorScale::Multiplier(0.3), TensorScale::Divisor(-7.0)];
     let zero_points =
@@ -299,7 +299,7 @@ fn searches_between_candidates_that_nearly_tie() {
                 let side = usize::from(winner(&middle) != winner(&ends[0]));
                 ends[side] = middle;
             }
-            // A whole group of each, so that no other block sends it to the exact scores.
+            // A whole bundle of each, so that no other block sends it to the exact scores.
             values.extend(ends.iter().flat_map(|block| block.repeat(16)));
         }
         check::<f32>(plain, ScaleRule::Search, Rounding::TiesToEven, 0, &values, width, None);

@@ -45,8 +45,8 @@ impl<D: Decode> Decode for Scaled<D> {
     }
 }
 
-/// From one byte to `BYTES`, which is 2, in byte lanes. As a parameter, it keeps this loop from being
-/// compiled until it is selected.
+/// From one byte to bf16 or f16, in byte lanes. `BYTES` is always 2: it is a parameter only because
+/// a generic function is not compiled until it is selected.
 #[inline(never)]
 pub(super) fn widen_bytes<const BYTES: usize>(constants: &Constants, run: Run<'_>) -> usize {
     #[cfg_attr(not(unoptimised), inline(always))]

@@ -21,7 +21,9 @@ use crate::{Cast, Element, Format, Rounding};
 pub(in crate::bulk) struct Range {
     /// Clears a value's sign, unless the target has none.
     mask: i32,
+    /// The largest magnitude that is accepted.
     highest: u32,
+    /// Magnitudes up to this round to zero.
     half_the_smallest: i32,
     /// Whether the source is so narrow that no finite value of it is too high.
     holds_the_source: bool,
@@ -29,8 +31,9 @@ pub(in crate::bulk) struct Range {
 
 impl Range {
     pub(in crate::bulk) const fn new(source: Element, target: Element, finish: &Finish) -> Self {
-        // An encoder of bytes limits magnitudes by itself, if one limit suits both signs.
-        let (smallest_code, limits) = match target.0 {
+        // The encoders of up to eight bits deal with overflow themselves, unless the result depends on
+        // the sign. The others must stop at it.
+        let (smallest_code, handles_overflow) = match target.0 {
             Kind::Float(format) => (
                 1 << format.padding_bits(),
                 format.bits() <= 8 && finish.limit[0] == finish.limit[1],
@@ -39,7 +42,7 @@ impl Range {
         };
         Self {
             mask: if target.is_signed() { F32_MAGNITUDE } else { -1 },
-            highest: if limits { f32::MAX } else { target.largest() as f32 }.to_bits(),
+            highest: if handles_overflow { f32::MAX } else { target.largest() as f32 }.to_bits(),
             half_the_smallest: ((target.decode(smallest_code).abs() / 2.0) as f32).to_bits() as i32,
             holds_the_source: source.bits() <= 8 && source.largest() <= target.largest(),
         }
@@ -74,9 +77,9 @@ impl Modes for Nearest {
 }
 
 /// Any but ties to even.
-pub(super) enum AnyMode {}
+pub(super) enum OtherModes {}
 
-impl Modes for AnyMode {
+impl Modes for OtherModes {
     const NEAREST: bool = false;
 }
 

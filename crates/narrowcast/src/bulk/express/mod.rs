@@ -1,7 +1,7 @@
 //! The express loops: the common conversions, for the values that ordinary data has.
 //!
 //! Each reads and writes packed codes directly, and stops at a NaN, an infinity and some overflows,
-//! which it leaves to the general loops. That makes it about half as long as they are.
+//! which it leaves to the general loops. That saves it about half of their instructions.
 
 mod decode;
 mod encode;
@@ -101,12 +101,12 @@ const fn to_nearest<D: Decode + FromConstants>(
 #[inline]
 const fn in_other_modes(constants: &Constants, target: Side) -> Option<Express> {
     match (target.element, constants.anchors, target.stride_bits()) {
-        (Element::BF16, ..) => express!(Single => WholeCodes<UpperHalf, Bits16, AnyMode>),
-        (Element::F16, ..) => express!(Single => WholeCodes<Signed16, Bits16, AnyMode>),
+        (Element::BF16, ..) => express!(Single => WholeCodes<UpperHalf, Bits16, OtherModes>),
+        (Element::F16, ..) => express!(Single => WholeCodes<Signed16, Bits16, OtherModes>),
         (_, Some(anchors), _) if !is_narrow_float(constants) || !anchors.has_fixed_point() => None,
-        (_, Some(_), 8) => express!(Single => Floats<AnyMode, 8>),
-        (_, Some(_), 6) => express!(Single => Floats<AnyMode, 6>),
-        (_, Some(_), 4) => express!(Single => Floats<AnyMode, 4>),
+        (_, Some(_), 8) => express!(Single => Floats<OtherModes, 8>),
+        (_, Some(_), 6) => express!(Single => Floats<OtherModes, 6>),
+        (_, Some(_), 4) => express!(Single => Floats<OtherModes, 4>),
         _ => None,
     }
 }

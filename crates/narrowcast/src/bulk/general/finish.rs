@@ -1,5 +1,10 @@
 //! Makes codes out of rounded magnitudes: the range, the sign and the special values.
 //!
+//! ```text
+//! magnitude = min(rounded magnitude, limit), or what an infinity becomes
+//! code      = magnitude with the value's sign, or what a NaN becomes
+//! ```
+//!
 //! This works on lanes as narrow as the codes, where each step costs a fraction of what it would
 //! on `f32` lanes. Every constant comes from asking the scalar routine.
 
@@ -22,6 +27,7 @@ pub(in crate::bulk) enum Sign {
 /// One value for positive inputs, and one for negative ones.
 type BySign<T> = [T; 2];
 
+/// What one target does at the edges of its range, under one mode and policy.
 #[derive(Clone, Copy)]
 pub(in crate::bulk) struct Finish {
     pub sign: Sign,

@@ -19,7 +19,7 @@ use bits::{no_spare_bits, spare_bits};
 use constants::{infinity, nan, negative_zero, sign, zero};
 use convert::from_bytes;
 
-use super::storage::Plain;
+use super::storage::PlainData;
 use super::{Numeric, Packable, Scalar};
 use crate::format::{Exact, Magnitude, Operator};
 use crate::{Cast, Element, Error, Format};
@@ -39,7 +39,7 @@ macro_rules! floats {
         }
 
         // SAFETY: a transparent wrapper of an unsigned integer.
-        unsafe impl Plain for $name {}
+        unsafe impl PlainData for $name {}
 
         // SAFETY: all zero bits are a code of every format.
         unsafe impl bytemuck::Zeroable for $name {}

@@ -3,7 +3,7 @@
 mod arithmetic;
 mod traits;
 
-use super::storage::Plain;
+use super::storage::PlainData;
 use super::{Numeric, Packable, Scalar};
 use crate::{Cast, Element};
 
@@ -147,7 +147,7 @@ macro_rules! integer {
         }
 
         // SAFETY: a transparent wrapper of `u8`.
-        unsafe impl<const N: u32> Plain for $name<N> {}
+        unsafe impl<const N: u32> PlainData for $name<N> {}
 
         impl<const N: u32> Scalar for $name<N> {
             const ELEMENT: Element = Element::integer(Self::BITS, Self::SIGNED);

@@ -6,7 +6,8 @@ use super::avx_or;
 use crate::format::Anchors;
 use crate::simd::lanes::*;
 
-/// Rounds ties to even. A magnitude beyond 2^22 gives some other that is. No value may be NaN.
+/// Rounds ties to even. A magnitude beyond 2^22 gives an arbitrary one that is also beyond 2^22, with
+/// the right sign. No value may be NaN.
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn nearest_integers<S: Simd>(simd: S, values: S::f32s) -> Lanes<S> {
     const ANCHOR: f32 = Anchors::SIGNED_INTEGER;

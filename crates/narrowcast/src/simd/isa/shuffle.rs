@@ -1,16 +1,24 @@
 //! Moves lanes about.
 //!
-//! x86 packs and unpacks within each 128 bits of a vector. The packs here leave the lanes in that
-//! order, so that one permutation serves all the packs of a quad.
+//! To *pack* is x86's word for narrowing two vectors into one. It works within each 128 bits, so it
+//! leaves the lanes out of order. With AVX2, for a quad of vectors `a`, `b`, `c` and `d`:
+//!
+//! ```text
+//! packed once, to 16 bits    a0-3 b0-3 a4-7 b4-7                        `order_halves` undoes it
+//! packed twice, to bytes     a0-3 b0-3 c0-3 d0-3 a4-7 b4-7 c4-7 d4-7    `order_bytes` undoes it
+//! ```
+//!
+//! Loops keep that order for as long as they can, so that a quad needs only one permutation. Where
+//! vectors have 128 bits, the lanes are in order throughout.
 
 use fearless_simd::prelude::*;
 
 use super::{avx_or, avx2_or};
 use crate::simd::lanes::{Lanes, Quad};
 
-/// Narrows with signed saturation.
+/// Narrows with signed saturation, which keeps each lane's sign, and whether it is zero.
 #[cfg_attr(not(unoptimised), inline(always))]
-pub(crate) fn pack_32<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> S::i16s {
+pub(crate) fn pack_32_signed<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> S::i16s {
     avx_or!(simd, |a, b| _mm512_packs_epi32(a, b), _mm256_packs_epi32(a, b), a.saturating_narrow(b))
 }
 
@@ -25,9 +33,9 @@ pub(crate) fn pack_32_unsigned<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> S:
     )
 }
 
-/// Narrows with signed saturation.
+/// Like [`pack_32_signed`], from 16 bits to 8.
 #[cfg_attr(not(unoptimised), inline(always))]
-pub(crate) fn pack_16<S: Simd>(simd: S, a: S::i16s, b: S::i16s) -> S::i8s {
+pub(crate) fn pack_16_signed<S: Simd>(simd: S, a: S::i16s, b: S::i16s) -> S::i8s {
     avx_or!(simd, |a, b| _mm512_packs_epi16(a, b), _mm256_packs_epi16(a, b), a.saturating_narrow(b))
 }
 

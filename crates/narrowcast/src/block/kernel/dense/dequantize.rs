@@ -1,10 +1,10 @@
 //! Dequantizes in one pass.
 //!
 //! ```text
-//! next = the steps of group 0
-//! for each group:
+//! next = the steps of bundle 0
+//! for each bundle:
 //!     steps = next
-//!     next = the steps of the next group
+//!     next = the steps of the next bundle
 //!     for each quad: round(codes × steps), and store
 //! ```
 //!
@@ -43,11 +43,11 @@ fn dequantize<D: DecodeCodes, W: Wide, const SCHEME: usize>(
     codec: &Codec,
     buffers: &mut Buffers<&mut [u8], &[u8]>,
 ) -> usize {
-    dispatch_express!(level, simd => dequantize_groups::<_, D, W, SCHEME>(simd, stores, codec, buffers))
+    dispatch_express!(level, simd => dequantize_bundles::<_, D, W, SCHEME>(simd, stores, codec, buffers))
 }
 
 #[cfg_attr(not(unoptimised), inline(always))]
-fn dequantize_groups<S: Simd, D: DecodeCodes, W: Wide, const SCHEME: usize>(
+fn dequantize_bundles<S: Simd, D: DecodeCodes, W: Wide, const SCHEME: usize>(
     simd: S,
     stores: Stores<'_>,
     codec: &Codec,
@@ -105,7 +105,7 @@ fn dequantize_groups<S: Simd, D: DecodeCodes, W: Wide, const SCHEME: usize>(
                 continue;
             }
             if !decoder.accepts(simd, source) {
-                // The panels start again from the last whole group.
+                // The panels start again from the last whole bundle.
                 return done;
             }
             let units = decoder.decode(simd, source);

@@ -1,12 +1,13 @@
 //! One-pass loops for the named schemes of short blocks, where those lie end to end.
 //!
-//! Each but [`affine`] is compiled for its own scheme. A loop takes a *group* at a time: as many blocks as a vector has
-//! lanes. It works out later groups' steps while it converts this group's elements, so that the
-//! long chain of dependent instructions that leads to a step has other work beside it. It needs no
-//! setting up, which also suits short calls.
+//! Each but [`affine`] is compiled for its own scheme. A loop takes a *bundle* at a time: as many
+//! blocks as a vector has 32-bit lanes. It works out later bundles' steps while it converts this
+//! bundle's elements, so that the long chain of dependent instructions that leads to a step has other
+//! work beside it. It needs no setting up, which also suits short calls.
 //!
-//! Quantizing stops at a group that is not usual, and dequantizing at one with a NaN or an infinity.
-//! Either may leave a short tail.
+//! Quantizing stops at a bundle that is not usual, and dequantizing at one with a NaN or an infinity.
+//! Either may leave a short tail. The caller gives the next [`DETOUR`] elements to the panels, and
+//! then calls the loop again.
 
 mod affine;
 mod dequantize;
@@ -31,7 +32,7 @@ pub(super) type DequantizeLoop =
     fn(Level, Stores<'_>, &Codec, &mut Buffers<&mut [u8], &[u8]>) -> usize;
 
 /// Whole blocks, on both sides.
-pub(in crate::block) struct Buffers<V, Q> {
+pub(super) struct Buffers<V, Q> {
     pub values: V,
     pub elements: Q,
     pub scales: Q,
@@ -51,7 +52,7 @@ macro_rules! dense_schemes {
 
         /// Which of the loops takes this tensor, if any.
         #[inline]
-        pub(in crate::block) fn index(level: Level, layout: &BlockLayout) -> Option<usize> {
+        pub(super) fn index(level: Level, layout: &BlockLayout) -> Option<usize> {
             let (index, width) = match layout.scheme() {
                 $(Scheme::$scheme => ($index, const { block_width($index) }),)*
                 other => match (other.offset(), other.block()) {
@@ -89,7 +90,7 @@ fn in_both_halves<S: Simd>(numbers: Lanes<S>) -> S::f32s {
     floats::<S>(numbers & 0xFFFF | numbers << 16)
 }
 
-/// One `f32` for each block of a group, or else one 16-bit number [twice](in_both_halves).
+/// One `f32` for each block of a bundle, or else one 16-bit number [twice](in_both_halves).
 #[repr(align(64))]
 struct PerLane([f32; MAX_LANES]);
 
@@ -101,13 +102,13 @@ impl PerLane {
         Self(numbers)
     }
 
-    /// That of the block with the group's `element`th element, in every lane.
+    /// That of the block with the bundle's `element`th element, in every lane.
     #[cfg_attr(not(unoptimised), inline(always))]
     fn at<S: Simd>(&self, simd: S, element: usize, block_width: usize) -> S::f32s {
         S::f32s::splat(simd, self.0[element / block_width % MAX_LANES])
     }
 
-    /// Those for the group's `quad`th quad.
+    /// Those for the bundle's `quad`th quad.
     #[cfg_attr(not(unoptimised), inline(always))]
     fn of_quad<S: Simd>(&self, simd: S, quad: usize, block_width: usize) -> [S::f32s; 4] {
         each!(i => self.at(simd, (4 * quad + i) * S::f32s::LEN, block_width))

@@ -20,8 +20,8 @@ const WIDTH: usize = super::width_of(Scheme::MXFP4);
 const TO_FIRST_TIE: u16 = BF16::ONE.to_bits() - BF16::from_f32(0.25).to_bits();
 const QUARTER_BINADE: u16 = 1 << (BF16::FORMAT.mantissa_bits() - 2);
 
-/// The code of each eighth of a binade from the first tie on. Quotients are below 8, which is five
-/// binades on, so the index is at most 40.
+/// The code of each eighth of a binade from the first tie on. No rule gives a smaller scale than
+/// `floor`, so quotients are below 8. That is five binades on, so the index is at most 40.
 const CODES: [u8; 64] = {
     let mut codes = [0; 64];
     let mut eighth = 0;
@@ -47,7 +47,7 @@ const RISES: [[u8; 16]; 3] = {
     rises
 };
 
-/// The codes of the group's `index`th quad, in order.
+/// The codes of the bundle's `index`th quad, in order.
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(super) fn encode_bf16<S: Simd>(
     simd: S,
@@ -59,7 +59,7 @@ pub(super) fn encode_bf16<S: Simd>(
     let first_ties = first_ties.of_halves(simd, index, WIDTH);
     let low = eighths::<S>(halves[0], first_ties[0]);
     let high = eighths::<S>(halves[1], first_ties[1]);
-    let eighths = isa::pack_16(simd, low, high).cast_unsigned();
+    let eighths = isa::pack_16_signed(simd, low, high).cast_unsigned();
     let mut magnitudes = S::u8s::splat(simd, 0);
     if S::u8s::LEN == CODES.len() {
         magnitudes = S::u8s::from_slice(simd, &CODES[..S::u8s::LEN]).swizzle_dyn(eighths);
@@ -68,10 +68,16 @@ pub(super) fn encode_bf16<S: Simd>(
             magnitudes += look_up_16(simd, &rises, eighths.saturating_sub(15 * part as u8).min(15));
         }
     }
-    let signs: S::u16s = isa::pack_16(simd, halves[0], halves[1]).bitcast();
-    isa::order_halves(simd, (magnitudes | (signs >> 4).to_bytes() & 8).bitcast())
+    // Saturation leaves each sign in bit 7, and the shift moves it to bit 3. x86 cannot shift bytes,
+    // so this shifts pairs of them, and the mask drops what crosses over.
+    let signs: S::u16s = isa::pack_16_signed(simd, halves[0], halves[1]).bitcast();
+    let codes = magnitudes | ((signs >> 4).to_bytes() & 8);
+    // The lanes were packed once, from 16 bits.
+    isa::order_halves(simd, codes.bitcast())
 }
 
+/// The indices into [`CODES`]. All below the first tie share its index, which is right because that
+/// tie rounds to zero.
 #[cfg_attr(not(unoptimised), inline(always))]
 fn eighths<S: Simd>(values: S::i16s, first_tie: S::i16s) -> S::i16s {
     let above = (values & i16::MAX).cast_unsigned().saturating_sub(first_tie.cast_unsigned());

@@ -18,7 +18,7 @@ use crate::{BF16, Format};
 const WIDTH: usize = super::width_of(crate::Scheme::MXFP8);
 const MANTISSA_BITS: u32 = BF16::FORMAT.mantissa_bits();
 
-/// The codes of the group's `index`th quad, in order, unless some would be subnormal.
+/// The codes of the bundle's `index`th quad, in order, unless some would be subnormal.
 #[cfg_attr(not(unoptimised), inline(always))]
 pub(super) fn encode_bf16<S: Simd>(
     simd: S,
@@ -36,11 +36,11 @@ pub(super) fn encode_bf16<S: Simd>(
         round::<S>(format, magnitudes[1], high_origin),
     )
     .cast_unsigned();
-    let is_zero = isa::pack_16(simd, magnitudes[0], magnitudes[1]).simd_eq(0);
+    let is_zero = isa::pack_16_signed(simd, magnitudes[0], magnitudes[1]).simd_eq(0);
     if (codes.simd_lt(1 << format.mantissa_bits()) & !is_zero).any_true() {
         return None;
     }
-    let signs = isa::pack_16(simd, low, high).cast_unsigned() & format.sign_mask() as u8;
+    let signs = isa::pack_16_signed(simd, low, high).cast_unsigned() & format.sign_mask() as u8;
     let codes = codes.min(format.largest_magnitude() as u8) | signs;
     Some(isa::order_halves(simd, codes.bitcast()))
 }

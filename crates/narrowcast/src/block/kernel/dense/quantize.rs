@@ -1,14 +1,15 @@
 //! Quantizes in one pass.
 //!
+//! The loop is a pipeline of four stages, which in turn `t` work on these bundles:
+//!
 //! ```text
-//! for each turn, each line on an earlier group than the one above:
-//!     maxima = the largest magnitudes of a group's blocks
-//!     codes  = the scales for the maxima
-//!     steps  = what the codes stand for, and the reciprocals
-//!     for each quad: round(values / steps), pack, and store
+//! t                maxima      = the largest magnitude of each block
+//! t - lag          scale codes = the scales for the maxima, by any rule but search; store them
+//! t - 2 lag        steps       = what those stand for; derive the encoder's operands
+//! t - 2 lag - 1    for each quad: round(values / steps), pack, and store
 //! ```
 //!
-//! Under powers of two the first three lines are short, and work on the same group.
+//! `lag` is 1, but 0 under power-of-two scales, whose first three stages are short.
 
 use core::mem;
 
@@ -18,7 +19,7 @@ use fearless_simd::prelude::*;
 use super::{Buffers, PerLane, SCHEMES, block_width, mxfp4, mxfp8};
 use crate::block::codec::{Chooser, Codec};
 use crate::block::codes::CodeKind;
-use crate::block::kernel::encode::divide;
+use crate::block::kernel::division::divide;
 use crate::block::kernel::maxima::{raise, to_singles};
 use crate::block::kernel::ranking::{Largest, Ranking};
 use crate::block::kernel::steps::{is_usual, usable_steps};
@@ -37,11 +38,11 @@ pub(super) fn quantize<W: Wide, const SCHEME: usize>(
     chooser: &Chooser,
     buffers: &mut Buffers<&[u8], &mut [u8]>,
 ) -> usize {
-    dispatch_express!(level, simd => quantize_groups::<_, W, SCHEME>(simd, stores, chooser, buffers))
+    dispatch_express!(level, simd => quantize_bundles::<_, W, SCHEME>(simd, stores, chooser, buffers))
 }
 
 #[cfg_attr(not(unoptimised), inline(always))]
-fn quantize_groups<S: Simd, W: Wide, const SCHEME: usize>(
+fn quantize_bundles<S: Simd, W: Wide, const SCHEME: usize>(
     simd: S,
     stores: Stores<'_>,
     chooser: &Chooser,
@@ -52,14 +53,15 @@ fn quantize_groups<S: Simd, W: Wide, const SCHEME: usize>(
     let bits = const { SCHEMES[SCHEME].codes.traits().bits };
     let chooser = Chooser { codec: Codec { scheme, ..chooser.codec }, ..*chooser };
     let quad = quad_len::<S>();
-    let group = S::f32s::LEN * width;
+    let bundle = S::f32s::LEN * width;
     let [elements, scales] = [&mut **elements, &mut **scales];
     let count = values.len() / W::BYTES / MAX_QUAD * MAX_QUAD;
     let values = &values[..count * W::BYTES];
 
     let lag = const { !SCHEMES[SCHEME].scaling.is_power_of_two() as usize };
     let zero = S::f32s::splat(simd, 0.0);
-    let mut groups = count.div_ceil(group);
+    let mut bundles = count.div_ceil(bundle);
+    // What each stage hands to the next.
     let mut waiting_maxima = zero;
     let mut waiting_codes = (zero, splat(simd, 0));
     let mut waiting_operands = [zero; 2];
@@ -68,43 +70,45 @@ fn quantize_groups<S: Simd, W: Wide, const SCHEME: usize>(
             [PerLane::new::<S>(waiting_operands[0]), PerLane::new::<S>(waiting_operands[1])];
 
         let mut maxima = zero;
-        if turn < groups {
-            maxima = group_maxima::<S, W, SCHEME>(simd, &values[turn * group * W::BYTES..]);
+        if turn < bundles {
+            maxima = bundle_maxima::<S, W, SCHEME>(simd, &values[turn * bundle * W::BYTES..]);
         }
         if lag > 0 {
             maxima = mem::replace(&mut waiting_maxima, maxima);
         }
 
-        let mut codes = splat(simd, 0);
-        if turn.wrapping_sub(lag) < groups {
-            codes = chooser.choose(simd, maxima);
+        let mut scale_codes = splat(simd, 0);
+        if turn.wrapping_sub(lag) < bundles {
+            scale_codes = chooser.choose(simd, maxima);
             let first_byte = (turn - lag) * S::f32s::LEN * scheme.scaling.bytes();
-            scheme.scaling.store(simd, codes, &mut scales[first_byte..]);
+            scheme.scaling.store(simd, scale_codes, &mut scales[first_byte..]);
         }
         if lag > 0 {
-            (maxima, codes) = mem::replace(&mut waiting_codes, (maxima, codes));
+            (maxima, scale_codes) = mem::replace(&mut waiting_codes, (maxima, scale_codes));
         }
 
-        if turn.wrapping_sub(2 * lag) < groups {
-            let steps = usable_steps(simd, &chooser.codec, maxima, codes);
+        if turn.wrapping_sub(2 * lag) < bundles {
+            let steps = usable_steps(simd, &chooser.codec, maxima, scale_codes);
             let reciprocals = scheme.scaling.reciprocals(simd, steps);
-            // The 32-bit encoder reads the steps themselves only where reciprocals are inexact.
+            // MXFP8 falls back on `encode_quad`, which then gets origins in place of steps. That is
+            // safe, because under powers of two it reads only the reciprocals.
             waiting_operands = match const { encoder::<W>(SCHEME) } {
                 Encoder::Mxfp4 => [mxfp4::first_ties::<S>(steps), zero],
                 Encoder::Mxfp8(format) => [mxfp8::origins::<S>(format, steps), reciprocals],
                 Encoder::Singles => [steps, reciprocals],
             };
             if !is_usual::<S>(maxima, steps).all_true() {
-                groups = turn - 2 * lag;
+                // Finish only the bundles before this one. The caller writes its scales again.
+                bundles = turn - 2 * lag;
             }
         }
 
         let Some(current) = turn.checked_sub(2 * lag + 1) else { continue };
-        if groups == 0 {
+        if bundles == 0 {
             break;
         }
-        let start = current * group;
-        let end = count.min(start + group);
+        let start = current * bundle;
+        let end = count.min(start + bundle);
         let sources = values[start * W::BYTES..end * W::BYTES].chunks_exact(quad * W::BYTES);
         let targets = elements[start / 8 * bits..end / 8 * bits].chunks_exact_mut(quad / 8 * bits);
         for (index, (source, target)) in sources.zip(targets).enumerate() {
@@ -131,15 +135,18 @@ fn quantize_groups<S: Simd, W: Wide, const SCHEME: usize>(
                 _ => store_codes::<S, 4>(simd, codes, stores, target),
             }
         }
-        if current + 1 == groups {
+        if current + 1 == bundles {
             break;
         }
     }
-    count.min(groups * group)
+    count.min(bundles * bundle)
 }
 
+/// How the last stage rounds.
 enum Encoder {
+    /// From bf16, in 16-bit lanes.
     Mxfp4,
+    /// The same, but for a quad with a subnormal code.
     Mxfp8(Format),
     /// In 32-bit lanes.
     Singles,
@@ -154,7 +161,7 @@ const fn encoder<W: Wide>(scheme: usize) -> Encoder {
     }
 }
 
-/// The codes of the group's `index`th quad.
+/// The codes of the bundle's `index`th quad.
 #[cfg_attr(not(unoptimised), inline(always))]
 fn encode_quad<S: Simd, W: Wide, const SCHEME: usize>(
     simd: S,
@@ -176,10 +183,10 @@ fn encode_quad<S: Simd, W: Wide, const SCHEME: usize>(
     }
 }
 
-/// The maxima of the group that `values` start with, and zeros if they run out. They are whole blocks
-/// and whole vectors.
+/// The maxima of the bundle that `values` start with, and zeros if they run out. `values` must be
+/// whole blocks and whole vectors.
 #[cfg_attr(not(unoptimised), inline(always))]
-fn group_maxima<S: Simd, W: Wide, const SCHEME: usize>(simd: S, values: &[u8]) -> S::f32s {
+fn bundle_maxima<S: Simd, W: Wide, const SCHEME: usize>(simd: S, values: &[u8]) -> S::f32s {
     let part_bytes = const { bytes_of_part::<S, W>(SCHEME) };
     let parts =
         const { S::f32s::LEN * block_width(SCHEME) * W::BYTES / bytes_of_part::<S, W>(SCHEME) };

@@ -11,7 +11,7 @@ use crate::block::importance::Importance;
 pub(super) struct Weights<'a, S: Simd> {
     /// Without any, each value has a weight of 1. Padding always has 0.
     importance: Option<Importance<'a>>,
-    /// The indices of the group's values.
+    /// The indices of the bundle's values.
     indices: Range<usize>,
     block_width: usize,
     batches: Batches<S>,

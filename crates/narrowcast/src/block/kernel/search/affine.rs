@@ -12,10 +12,10 @@ use core::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::columns::{self, Columns, Group};
+use super::columns::{self, Bundle, Columns};
 use super::weights::Weights;
 use crate::block::codec::{Chooser, Pairs, Ranges};
-use crate::block::kernel::Measure;
+use crate::block::kernel::measure::Measure;
 use crate::format::Anchors;
 use crate::simd::wide::Wide;
 
@@ -23,25 +23,25 @@ use crate::simd::wide::Wide;
 const TRIMS: [[f32; 2]; 5] = [[0.0, 0.0], [0.25, 0.25], [0.5, 0.5], [0.5, 0.0], [0.0, 0.5]];
 const PAIRS_FOR_EACH_TRIM: usize = 3;
 
-/// The first pairs with the least error, for the group at these `columns` of a panel of one row.
+/// The first pairs with the least error, for the bundle at these `columns` of a panel of one row.
 #[inline(always)]
-pub(in crate::block) fn best_pairs<S: Simd, W: Wide>(
+pub(in crate::block::kernel) fn best_pairs<S: Simd, W: Wide>(
     simd: S,
     job: &Measure<'_>,
     columns: Range<usize>,
     ranges: Ranges<S>,
 ) -> Pairs<S> {
     let values = &job.values[columns.start * W::BYTES..columns.end * W::BYTES];
-    let group = Group { values, block_width: job.panel.block_width, signed: true };
+    let bundle = Bundle { values, block_width: job.panel.block_width, signed: true };
     let indices = job.panel.start + columns.start..job.panel.start + columns.end;
-    search(simd, job, group, columns::transpose::<S, W>, indices, ranges)
+    search(simd, job, bundle, columns::transpose::<S, W>, indices, ranges)
 }
 
 #[inline(never)]
 fn search<S: Simd>(
     simd: S,
     job: &Measure<'_>,
-    group: Group<'_>,
+    bundle: Bundle<'_>,
     transpose: columns::Transpose<S>,
     indices: Range<usize>,
     ranges: Ranges<S>,
@@ -50,8 +50,8 @@ fn search<S: Simd>(
         #[inline(always)]
         || {
             let chooser = job.chooser;
-            let mut columns = Columns::new(group, transpose);
-            let mut weights = Weights::new(job.importance, indices, group.block_width);
+            let mut columns = Columns::new(bundle, transpose);
+            let mut weights = Weights::new(job.importance, indices, bundle.block_width);
             let step =
                 (ranges.highest - ranges.lowest) / chooser.codec.scheme.codes.traits().largest;
             let mut winners = Pairs::spanning(simd, chooser, ranges);

@@ -1,4 +1,4 @@
-//! A group of blocks, transposed: column `i` has the `i`th value of each block, one to a lane.
+//! A bundle of blocks, transposed: column `i` has the `i`th value of each block, one to a lane.
 
 use arrayvec::ArrayVec;
 use fearless_simd::prelude::*;
@@ -10,16 +10,16 @@ use crate::simd::wide::Wide;
 /// Columns come this many at a time. Zeros pad them, which change no error.
 pub(super) const BATCH: usize = 16;
 
-/// The most columns that are held at once.
+/// The most columns that are held at once. A longer block comes in several *parts*.
 pub(super) const HELD: usize = 128;
 
 pub(super) type Batches<S> = ArrayVec<[<S as Simd>::f32s; BATCH], { HELD / BATCH }>;
 
 /// Fills the batches from the given column on.
-pub(super) type Transpose<S> = fn(S, &Group<'_>, usize, &mut Batches<S>);
+pub(super) type Transpose<S> = fn(S, &Bundle<'_>, usize, &mut Batches<S>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Group<'a> {
+pub(super) struct Bundle<'a> {
     /// The blocks, end to end. The last may be short.
     pub values: &'a [u8],
     pub block_width: usize,
@@ -28,7 +28,7 @@ pub(super) struct Group<'a> {
 }
 
 pub(super) struct Columns<'a, S: Simd> {
-    group: Group<'a>,
+    bundle: Bundle<'a>,
     transpose: Transpose<S>,
     batches: Batches<S>,
     /// Which part the batches have.
@@ -37,33 +37,33 @@ pub(super) struct Columns<'a, S: Simd> {
 
 impl<'a, S: Simd> Columns<'a, S> {
     #[inline(always)]
-    pub(super) fn new(group: Group<'a>, transpose: Transpose<S>) -> Self {
-        Self { group, transpose, batches: ArrayVec::new(), held: None }
+    pub(super) fn new(bundle: Bundle<'a>, transpose: Transpose<S>) -> Self {
+        Self { bundle, transpose, batches: ArrayVec::new(), held: None }
     }
 
     /// Goes on to other blocks of the same shape.
     #[inline(always)]
-    pub(super) fn start_group(&mut self, values: &'a [u8]) {
-        self.group.values = values;
+    pub(super) fn start_bundle(&mut self, values: &'a [u8]) {
+        self.bundle.values = values;
         self.held = None;
     }
 
     #[inline(always)]
     pub(super) fn block_width(&self) -> usize {
-        self.group.block_width
+        self.bundle.block_width
     }
 
     /// How many parts the columns come in. Most blocks have one, which is then transposed only once.
     #[inline(always)]
     pub(super) fn parts(&self) -> usize {
-        self.group.block_width.div_ceil(HELD)
+        self.bundle.block_width.div_ceil(HELD)
     }
 
     #[inline(always)]
     pub(super) fn part(&mut self, simd: S, part: usize) -> &[[S::f32s; BATCH]] {
         if self.held != Some(part) {
             self.held = Some(part);
-            (self.transpose)(simd, &self.group, part * HELD, &mut self.batches);
+            (self.transpose)(simd, &self.bundle, part * HELD, &mut self.batches);
         }
         &self.batches
     }
@@ -86,24 +86,24 @@ impl<'a, S: Simd> Columns<'a, S> {
 #[inline(never)]
 pub(super) fn transpose<S: Simd, W: Wide>(
     simd: S,
-    group: &Group<'_>,
+    bundle: &Bundle<'_>,
     first: usize,
     batches: &mut Batches<S>,
 ) {
     simd.vectorize(
         #[inline(always)]
-        || transpose_batches::<S, W>(simd, group, first, batches),
+        || transpose_batches::<S, W>(simd, bundle, first, batches),
     );
 }
 
 #[cfg_attr(not(unoptimised), inline(always))]
 fn transpose_batches<S: Simd, W: Wide>(
     simd: S,
-    group: &Group<'_>,
+    bundle: &Bundle<'_>,
     first: usize,
     batches: &mut Batches<S>,
 ) {
-    let Group { values, block_width, signed } = *group;
+    let Bundle { values, block_width, signed } = *bundle;
     let block_bytes = block_width * W::BYTES;
     let row_bytes = BATCH * W::BYTES;
     let rows_bytes = S::f32s::LEN * row_bytes;

@@ -1,7 +1,7 @@
 //! A run of unsigned codes, one in each byte.
 //!
-//! The loops for offsets pass their codes through one. So only the two short loops here are compiled
-//! for each width, and no other has to ask which it is.
+//! The loops for schemes with offsets pass their codes through such a buffer. So only the two short
+//! loops here are compiled for each width of code, and the others need not know the width.
 
 use fearless_simd::prelude::*;
 
@@ -10,10 +10,10 @@ use crate::simd::isa::{self, Stores};
 use crate::simd::lanes::*;
 
 /// The most codes in a run.
-pub(super) const RUN: usize = MAX_LANES * MAX_QUAD;
+pub(super) const LONGEST_RUN: usize = MAX_LANES * MAX_QUAD;
 
 #[repr(align(64))]
-pub(super) struct Run(pub [u8; RUN]);
+pub(super) struct CodeBytes(pub [u8; LONGEST_RUN]);
 
 /// Evaluates `$body` with the constant `$name` equal to `$bits`.
 macro_rules! with_width {

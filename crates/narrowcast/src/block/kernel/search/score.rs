@@ -1,7 +1,13 @@
 //! The exact errors, which define the search.
 //!
-//! A value's term is `(element × step − value)²`, times any weight, with no fused multiply-add. Term `i`
-//! is added to sum `i mod 8`, and the eight sums are added as a balanced tree.
+//! ```text
+//! for each candidate, for each value i:
+//!     element = round(value / step)
+//!     sums[i mod 8] += (element × step - value)², times any weight
+//! error = the eight sums, added as a balanced tree
+//! ```
+//!
+//! No multiplication is fused with an addition.
 
 use core::ops::Range;
 
@@ -17,7 +23,7 @@ use crate::format::Anchors;
 use crate::simd::lanes::*;
 
 /// The first codes with the least error. A block that is not finite has a NaN error, which nothing
-/// betters. `indices` are those of the group's values.
+/// betters. `indices` are those of the bundle's values.
 #[inline(never)]
 pub(super) fn winners<S: Simd>(
     simd: S,

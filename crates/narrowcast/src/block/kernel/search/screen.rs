@@ -1,16 +1,26 @@
 //! Quick estimates of the errors, which settle a search when one candidate is clearly the best.
 //!
 //! An estimate multiplies by a reciprocal, fuses, and sums in any order. It may round a value beside
-//! a tie the other way, but the distance to the grid is continuous there. So for a block of n values
-//! of at most m, each distance is within 12 × 2^-24 m of the one in the [exact error](super::score),
-//! and both sums are within (n + 4) × 2^-24 of their true size. By the triangle inequality, the roots
-//! of the two errors differ by less than
+//! a tie the other way, but the distance to the grid is continuous there. Take a block of n values of
+//! at most m, and let u = 2^-24 m. Zero must be on the grid, so that no distance exceeds m and no
+//! decoded value 2m. A computed distance then differs from the true one by at most:
+//!
+//! | From | [Exact error](super::score) | Estimate |
+//! |---|---|---|
+//! | The wrong neighbour: 2u for each rounding of the quotient | 2u | 4u |
+//! | Rounding `element × step`, where that is not fused | 2u | 2u |
+//! | Rounding the difference | u | u |
+//!
+//! So the two distances are within 12u of each other, which the slack rounds up to 16u. Both sums are
+//! within (n + 4) × 2^-24 of their true size. By the triangle inequality, the roots of the two errors
+//! differ by less than
 //!
 //! ```text
 //! slack = 2^-20 m √n + 2^-23 (n + 4) √estimate
 //! ```
 //!
-//! A candidate whose root is below all others by twice that must win.
+//! A candidate whose root is below the runner-up's by twice the runner-up's slack must win: its own
+//! slack is no greater, and a worse rival's root grows faster than its slack does.
 
 use fearless_simd::prelude::*;
 
@@ -42,6 +52,8 @@ pub(super) fn clear_winners<S: Simd>(
     let [tiny, huge] = [-30, 30].map(|exponent| f32::from_bits(power_of_two(exponent) as u32));
     let is_in_range =
         lowest.simd_gt(tiny) & highest.simd_lt(huge) & (is_zero | maxima.simd_gt(tiny));
+    // `E2M1_BY_QUARTER` ends at a quotient of 8, and this leaves room for rounding. It decides only
+    // how to estimate, and has no part in the slack.
     let fits_table = maxima.simd_lt(lowest * 7.99);
     if !(is_in_range & maxima.is_finite()).all_true() {
         return None;
@@ -66,6 +78,7 @@ pub(super) fn clear_winners<S: Simd>(
 }
 
 /// Entry `q` is the e2m1 nearest to all values between `q / 4` and `(q + 1) / 4`. No tie lies between.
+/// Only AVX-512 can look it up.
 const E2M1_BY_QUARTER: [f32; 32] = {
     let mut table = [0.0; 32];
     let mut quarter = 0;

@@ -3,13 +3,15 @@
 //! Each lane has one block, so an error is summed without leaving its lane.
 //!
 //! ```text
-//! for each group of as many blocks as a vector has lanes:
-//!     transpose the values into columns
+//! for each bundle:
+//!     transpose the values into columns                               columns.rs
+//!     candidates = the default rule's scale, and then others near it  Chooser::candidate
 //!     estimate each candidate's error                                 screen.rs
 //!     unless each block has a clear winner: score them all exactly    score.rs
 //! ```
 //!
-//! With importance there are no estimates. [`affine`] searches for a scale with an offset.
+//! Nothing is estimated with importance, under power-of-two scales, or where some step or non-zero
+//! maximum of the bundle is outside 2^±30. [`affine`] searches for a scale with an offset.
 
 mod affine;
 mod columns;
@@ -20,17 +22,15 @@ mod weights;
 use arrayvec::ArrayVec;
 use fearless_simd::prelude::*;
 
-use super::codec::Chooser;
-use super::codes::CodeKind;
-use super::kernel::{Measure, ScaleWriter, Steps, Verdict, usable_steps};
+use super::measure::{Measure, ScaleWriter, Verdict};
+use super::steps::{Steps, usable_steps};
+use crate::block::codec::Chooser;
+use crate::block::codes::CodeKind;
 use crate::simd::dispatch_any;
 use crate::simd::lanes::Lanes;
 use crate::simd::wide::Wide;
 pub(super) use affine::best_pairs;
-use columns::{Columns, Group, Transpose};
-
-/// The longest block that a scale is searched for.
-pub(super) const LONGEST_BLOCK: usize = 4096;
+use columns::{Bundle, Columns, Transpose};
 
 /// The most scales that a search tries for a block.
 const MAX_CANDIDATES: usize = 10;
@@ -59,19 +59,19 @@ fn search_with<S: Simd>(
             let block_width = job.panel.block_width;
             // The error of a float is the same for either sign.
             let signed = matches!(scheme.codes.traits().kind, CodeKind::Integer(_));
-            let mut columns = Columns::new(Group { values: &[], block_width, signed }, transpose);
+            let mut columns = Columns::new(Bundle { values: &[], block_width, signed }, transpose);
             let mut writer = ScaleWriter::new(simd, chooser, steps, scales);
             let mut candidates = Candidates::new();
             let mut start = job.panel.start;
-            for group in job.values[..job.panel.width * value_bytes]
+            for bundle in job.values[..job.panel.width * value_bytes]
                 .chunks(S::f32s::LEN * block_width * value_bytes)
             {
-                columns.start_group(group);
+                columns.start_bundle(bundle);
                 let maxima = columns.maxima(simd);
                 list_candidates(simd, chooser, maxima, &mut candidates);
                 // Under powers of two, candidates often tie, and are few.
                 let screens = !scheme.scaling.is_power_of_two() && job.importance.is_none();
-                let indices = start..start + group.len() / value_bytes;
+                let indices = start..start + bundle.len() / value_bytes;
                 start = indices.end;
                 let winners = if screens
                     && let Some(winners) =
@@ -134,9 +134,9 @@ mod tests {
     fn is_settled<S: Simd>(simd: S, chooser: &Chooser, values: &[f32], block_width: usize) -> bool {
         let codes = chooser.codec.scheme.codes;
         let signed = matches!(codes.traits().kind, CodeKind::Integer(_));
-        let group =
-            Group { values: as_bytes(&values[..S::f32s::LEN * block_width]), block_width, signed };
-        let mut columns = Columns::new(group, columns::transpose::<S, Single>);
+        let bundle =
+            Bundle { values: as_bytes(&values[..S::f32s::LEN * block_width]), block_width, signed };
+        let mut columns = Columns::new(bundle, columns::transpose::<S, Single>);
         let maxima = columns.maxima(simd);
         let mut candidates = Candidates::new();
         list_candidates(simd, chooser, maxima, &mut candidates);
@@ -145,7 +145,7 @@ mod tests {
 
     /// The results would be the same if they settled none.
     #[test]
-    fn estimates_settle_most_groups() {
+    fn estimates_settle_most_bundles() {
         let normal = SmallRng::seed_from_u64(1).sample_iter(StandardNormal);
         let values: Vec<f32> = normal.take(20 * 2048).collect();
         for (scheme, width) in [(Scheme::NVFP4, 16), (Scheme::INT4, 128)] {
@@ -155,7 +155,7 @@ mod tests {
                     dispatch_any!(level, simd => is_settled(simd, &chooser, values, width))
                 });
                 let settled = settled.count();
-                assert!(settled >= 18, "{settled} groups of {scheme} at {level:?}");
+                assert!(settled >= 18, "{settled} bundles of {scheme} at {level:?}");
             }
         }
     }
