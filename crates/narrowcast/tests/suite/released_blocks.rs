@@ -35,11 +35,24 @@ fn values(count: usize) -> Vec<f32> {
     (0..count).map(value).collect()
 }
 
-fn add_tensors<T: BlockSource + bytemuck::Pod>(quantizer: Quantizer, digest: &mut Digest) {
+/// A weight for each column, some of them zero.
+fn importance(columns: usize) -> Vec<f32> {
+    (0..columns).map(|column| (column * column % 13) as f32 / 3.0).collect()
+}
+
+fn add_tensors<T: BlockSource + bytemuck::Pod>(
+    quantizer: Quantizer,
+    weighted: bool,
+    digest: &mut Digest,
+) {
     for (rows, columns) in [(1, 128), (7, 45), (33, 576), (130, 256), (2, 4200)] {
         let values: Vec<T> =
             values(rows * columns).into_iter().map(|value| Cast::new().apply(value)).collect();
-        let quantized = quantizer.quantize(&values, columns).unwrap();
+        let quantized = if weighted {
+            quantizer.importance(&importance(columns)).quantize(&values, columns).unwrap()
+        } else {
+            quantizer.quantize(&values, columns).unwrap()
+        };
         digest.add(quantized.elements());
         digest.add(quantized.scales());
         digest.add(&quantized.tensor_scale().map_or(0.0, TensorScale::value).to_le_bytes());
@@ -55,11 +68,15 @@ fn digest(scheme: Scheme, rule: ScaleRule) -> u64 {
     if scheme.has_tensor_scale() {
         quantizers.push(plain.tensor_scale(TensorScale::divisor_for(1.0)));
     }
+    digest_of(&quantizers, false)
+}
+
+fn digest_of(quantizers: &[Quantizer], weighted: bool) -> u64 {
     let mut digest = Digest(0xCBF2_9CE4_8422_2325);
-    for quantizer in quantizers {
-        add_tensors::<f32>(quantizer, &mut digest);
-        add_tensors::<BF16>(quantizer, &mut digest);
-        add_tensors::<F16>(quantizer, &mut digest);
+    for &quantizer in quantizers {
+        add_tensors::<f32>(quantizer, weighted, &mut digest);
+        add_tensors::<BF16>(quantizer, weighted, &mut digest);
+        add_tensors::<F16>(quantizer, weighted, &mut digest);
     }
     digest.0
 }
@@ -69,6 +86,7 @@ fn every_scheme_and_rule_keeps_its_bytes() -> Result<(), Error> {
     let names = "mxfp8 mxfp8-e5m2 mxfp6 mxfp6-e3m2 mxfp4 mxint8 nvfp4 fp8 fp8-tensor fp8-block int4 \
                  int8 affine2 affine3 affine4 affine5 affine6 affine8 nf4";
     let mut schemes = names.split(' ').map(str::parse).collect::<Result<Vec<Scheme>, _>>()?;
+    assert_eq!(schemes, Scheme::ALL, "a new scheme must be named here");
     schemes.extend([
         Scheme::MXFP8.with_block(Block::Tile { rows: 32, columns: 1 })?,
         Scheme::NVFP4.with_block(Block::Tile { rows: 16, columns: 16 })?,
@@ -80,11 +98,17 @@ fn every_scheme_and_rule_keeps_its_bytes() -> Result<(), Error> {
         Scheme::INT4.with_scale(Element::F8E8M0FNU)?,
         Scheme::new(Element::I8, Element::F16, Block::Row)?,
         Scheme::AFFINE4.with_scale(Element::BF16)?,
+        Scheme::AFFINE8.with_block(Block::Group(32))?.with_scale(Element::F16)?,
+        Scheme::NF4.with_block(Block::Group(128))?.with_scale(Element::BF16)?,
     ]);
     let mut lines = String::new();
     for scheme in schemes {
         for &rule in scheme.scale_rules() {
             writeln!(lines, "{:016x} {scheme}, {rule}", digest(scheme, rule)).unwrap();
+        }
+        if scheme.scale_rules().contains(&ScaleRule::Search) {
+            let digest = digest_of(&[Quantizer::new(scheme)], true);
+            writeln!(lines, "{digest:016x} {scheme}, search with importance").unwrap();
         }
     }
     let released = include_str!("released_blocks.txt");
