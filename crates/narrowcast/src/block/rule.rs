@@ -65,7 +65,7 @@ impl Scheme {
         }
     }
 
-    /// Whether the scales stand under a [`TensorScale`], as in NVFP4.
+    /// Whether the scales stand under a [`TensorScale`](crate::TensorScale), as in NVFP4.
     #[inline]
     pub const fn has_tensor_scale(self) -> bool {
         matches!(self.scaling, Scaling::TwoLevel)
