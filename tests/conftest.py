@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from types import SimpleNamespace
@@ -36,6 +37,31 @@ def hears_ctrl_c():
 @pytest.fixture(scope="session")
 def command():
     return Command()
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs another interpreter, which must succeed."""
+
+    def run(*arguments, **options):
+        done = subprocess.run(
+            [sys.executable, *arguments], capture_output=True, text=True, **options
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return run
+
+
+@pytest.fixture
+def huge(tmp_path):
+    """A sparse file that takes a long time to read."""
+    path, size = tmp_path / "huge.safetensors", 1 << 35
+    header = json.dumps({"x": {"dtype": "F64", "shape": [size // 8], "data_offsets": [0, size]}})
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header.encode())
+        file.truncate(8 + len(header) + size)
+    yield path
+    path.unlink()
 
 
 @pytest.fixture

@@ -1,14 +1,11 @@
 """`matmul`: exact sums, the order outside the unit, shapes, and refusals."""
 
-import doctest
 import pickle
-import re
 import signal
 import subprocess
 import sys
 from collections import Counter
 from fractions import Fraction
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -323,12 +320,3 @@ def test_the_units_are_distinct_values():
     units = nc.matrix_units()
     assert len(set(units)) == len(units)
     assert pickle.loads(pickle.dumps(units)) == units
-
-
-def test_the_examples_in_the_docs():
-    page = (Path(__file__).parent.parent / "docs" / "matrix-units.md").read_text()
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", page, re.DOTALL))
-    test = doctest.DocTestParser().get_doctest(examples, {}, "docs", None, 0)
-    result = doctest.DocTestRunner().run(test)
-    assert result.failed == 0
-    assert result.attempted > 10

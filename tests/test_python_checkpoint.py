@@ -1,8 +1,7 @@
-"""`nc.checkpoint` is the command: the same flags, files, JSON and messages, inside a program."""
+"""`nc.checkpoint` is the command: the same options, files, JSON and messages, inside a program."""
 
 import errno
 import inspect
-import json
 import os
 import pty
 import re
@@ -37,18 +36,6 @@ def model(tmp_path, monkeypatch):
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text('{"model_type": "llama", "dtype": "float32"}')
     return folder
-
-
-@pytest.fixture
-def huge(tmp_path):
-    """A sparse file that takes a long time to read."""
-    path, size = tmp_path / "huge.safetensors", 1 << 35
-    header = json.dumps({"x": {"dtype": "F64", "shape": [size // 8], "data_offsets": [0, size]}})
-    with path.open("wb") as file:
-        file.write(len(header).to_bytes(8, "little") + header.encode())
-        file.truncate(8 + len(header) + size)
-    yield path
-    path.unlink()
 
 
 def contents(folder):
@@ -159,7 +146,10 @@ def test_a_failure_has_the_commands_message(command, model):
             [command.path, "cast", source, output, "--to", to], capture_output=True, text=True
         )
         message = getattr(caught.value, "strerror", str(caught.value))
-        assert " ".join(done.stderr.split()).startswith(" ".join(["error:", *message.split()]))
+        printed = done.stderr.replace("'--to <TYPE>'", "`to`").replace(
+            "`narrowcast ", "`checkpoint."
+        )
+        assert " ".join(printed.split()).startswith(" ".join(["error:", *message.split()]))
         assert len(message) > 20
         assert "--help" not in message
         return caught.value
@@ -175,7 +165,7 @@ def test_a_failure_has_the_commands_message(command, model):
 
 def test_only_force_replaces_an_output(model):
     nc.checkpoint.cast(model, "out", to="bf16")
-    with pytest.raises(FileExistsError, match="force"):
+    with pytest.raises(FileExistsError, match="Add `force` to"):
         nc.checkpoint.cast(model, "out", to="f16")
     nc.checkpoint.cast(model, "out", to="f16", force=True)
     assert nc.load("out")[f"{LAYERS[0]}.weight"].dtype == np.float16
@@ -187,18 +177,24 @@ def test_only_force_replaces_an_output(model):
         ({"source": None}, TypeError, "source: .*PathLike"),
         ({"output": 3}, TypeError, "output: .*PathLike"),
         ({"output": "a\0b"}, ValueError, "NUL"),
-        ({"output": ""}, ValueError, "OUT"),
-        ({"to": None}, ValueError, "--to"),
-        ({"to": 4}, TypeError, "to: 4 is not"),
+        ({"output": ""}, ValueError, "`output`"),
+        ({"to": None}, TypeError, "to: .*name of a scheme"),
+        ({"to": np.int8}, TypeError, "to: .*name of a scheme"),
         ({"to": "--help"}, ValueError, "invalid value '--help'"),
-        ({"threads": 0}, ValueError, "--threads"),
-        ({"threads": -1}, ValueError, "--threads"),
+        ({"threads": 0}, ValueError, "`threads`"),
+        ({"threads": -1}, ValueError, "`threads`"),
         ({"threads": 1.5}, TypeError, "threads: .*integer"),
         ({"force": "no"}, TypeError, "force: .*True or False"),
         ({"keep": [1]}, TypeError, "keep: .*string"),
-        ({"keep": "["}, ValueError, "--keep"),
+        ({"keep": "["}, ValueError, "`keep`"),
         ({"scale_rule": 1}, TypeError, "scale_rule: .*string"),
         ({"layer": "*=fp8"}, TypeError, "layer: .*mapping"),
+        ({"layer": {"*": "fp9"}}, ValueError, "^`layer`: "),
+        ({"engine": "tpu"}, ValueError, "'tpu' for `engine`"),
+        ({"to": "affine4"}, ValueError, "`engine` mlx"),
+        ({"to": "q4_0", "group_size": 32}, ValueError, "^`group_size` does not apply"),
+        ({"pure": True}, ValueError, "^`pure` is for"),
+        ({"source": "org/model"}, FileNotFoundError, "hf download org/model --local-dir"),
         ({"progress": True}, TypeError, "progress"),
     ],
 )
@@ -206,6 +202,13 @@ def test_bad_arguments(model, arguments, kind, cause):
     with pytest.raises(kind, match=cause):
         nc.checkpoint.quantize(**{"source": model, "output": "out", "to": "fp8"} | arguments)
     assert os.listdir() == ["model"]
+
+
+def test_a_type_or_an_engine_that_is_none(model):
+    with pytest.raises(TypeError, match="to: 4 is not"):
+        nc.checkpoint.cast(model, "out", to=4)
+    with pytest.raises(ValueError, match=r"required.*\s+`engine`$"):
+        nc.checkpoint.repack(model, "out", engine=None)
 
 
 def test_notes_are_warnings_at_the_callers_line(model, capfd):
@@ -220,6 +223,14 @@ def test_notes_are_warnings_at_the_callers_line(model, capfd):
         nc.checkpoint.cast(model, "strict", **options)
     assert not os.path.exists("strict")
     assert capfd.readouterr() == ("", "")
+
+
+def test_notes_name_keywords(model):
+    with pytest.warns(UserWarning, match="`") as caught:
+        report = nc.checkpoint.cast(model, "out", to="bf16", seed=1, keep="--force")
+    assert str(caught[0].message) == "`seed` has no effect without `round` stochastic"
+    assert report["notes"] == [str(caught[1].message)]
+    assert re.search("`keep`.*'--force'", report["notes"][0])
 
 
 def test_progress_is_reported_in_the_callers_thread(model):

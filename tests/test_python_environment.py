@@ -6,8 +6,6 @@ import ctypes.util
 import inspect
 import platform
 import pydoc
-import subprocess
-import sys
 
 import ml_dtypes
 import numpy as np
@@ -33,11 +31,6 @@ def environment(name):
     finally:
         torch.set_flush_denormal(False)
         libm.fesetround(0)
-
-
-def python(program, *arguments):
-    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
 
 
 def spread(size):
@@ -103,7 +96,7 @@ def test_the_callers_environment_is_restored(name):
     assert before == after != symptoms()
 
 
-def test_the_pool_does_not_keep_the_mode_that_it_started_in():
+def test_the_pool_does_not_keep_the_mode_that_it_started_in(python):
     program = f"""
 import ctypes, numpy as np, narrowcast as nc
 x, libm = np.full(2**19, 1.01, "f4"), ctypes.CDLL({LIBM!r})
@@ -112,10 +105,10 @@ nc.cast(x, "e4m3")
 libm.fesetround(0)
 assert (nc.cast(x, "e4m3") == 1).all()
 """
-    python(program)
+    python("-c", program)
 
 
-def test_the_command_in_a_process_with_another_mode(tmp_path):
+def test_the_command_in_a_process_with_another_mode(python, tmp_path):
     x = np.random.default_rng(0).standard_normal(1 << 19, np.float32)
     np.save(tmp_path / "in.npy", x)
     program = f"""
@@ -124,7 +117,9 @@ from narrowcast.__main__ import main
 assert ctypes.CDLL({LIBM!r}).fesetround({MODES["upward"]}) == 0
 sys.exit(main())
 """
-    python(program, "cast", tmp_path / "in.npy", tmp_path / "out.npy", "--to", "float8_e4m3fn")
+    python(
+        "-c", program, "cast", tmp_path / "in.npy", tmp_path / "out.npy", "--to", "float8_e4m3fn"
+    )
     assert np.load(tmp_path / "out.npy").tobytes() == x.astype(ml_dtypes.float8_e4m3fn).tobytes()
 
 

@@ -47,7 +47,9 @@ def test_a_large_stack_is_transposed_in_strips():
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_quantized_array_is_rebuilt_from_its_parts(scheme, axis):
     q = nc.quantize(X[0], scheme, axis=axis)
-    rest = {"tensor_scale": q.tensor_scale, "offsets": q.offsets, "axis": axis, "shape": q.shape}
+    rest = {
+        name: getattr(q, name) for name in ["tensor_scale", "offsets", "axis", "block", "shape"]
+    }
     for elements in q.elements, q.packed:
         rebuilt = nc.Quantized.from_parts(scheme, elements, q.scales, **rest)
         same(rebuilt.packed, q.packed)
@@ -77,14 +79,30 @@ def test_a_row_with_an_e8m0_scale_does_not_depend_on_the_others(rows):
     np.testing.assert_array_equal(values, [[np.nan, np.nan], [1, 1]][:rows])
 
 
-@pytest.mark.parametrize("scheme", ["nvfp4", "int4", "nf4", "affine3"])
-def test_the_parts_that_save_names_rebuild_it(scheme, tmp_path):
-    q = nc.quantize(X[0], scheme, axis=-2)
+@pytest.mark.parametrize(
+    ("scheme", "options", "block"),
+    [
+        ("nvfp4", {}, 16),
+        ("nvfp4", {"block": (8, 4)}, (8, 4)),
+        ("nvfp4", {"block": (1, 4)}, (1, 4)),
+        ("int4", {}, 128),
+        ("nf4", {}, 64),
+        # Its scales have the shape of those of the default, 64.
+        ("nf4", {"group_size": 100}, 100),
+        ("affine3", {"group_size": 32}, 32),
+        ("int8", {}, None),
+        ("fp8-tensor", {}, None),
+        ("fp8-block", {}, (128, 128)),
+    ],
+)
+def test_the_parts_that_save_names_rebuild_it(scheme, options, block, tmp_path):
+    q = nc.quantize(X[0], scheme, axis=-2, **options)
+    assert q.block == block
     named = {name: getattr(q, name) for name in ("packed", "scales", "offsets", "tensor_scale")}
     nc.save(tmp_path / "q.safetensors", {k: v for k, v in named.items() if v is not None})
     loaded = nc.load(tmp_path / "q.safetensors")
     rebuilt = nc.Quantized.from_parts(
-        scheme, loaded.pop("packed"), **loaded, axis=-2, shape=q.shape
+        scheme, loaded.pop("packed"), **loaded, axis=q.axis, block=q.block, shape=q.shape
     )
     same(rebuilt.dequantize(), q.dequantize())
 
@@ -251,6 +269,7 @@ MISTAKES = [
     (lambda: nc.ulp_distance(X, X[0]), ValueError, "shape"),
     (lambda: nc.cast(torch.ones(3), torch.float4_e2m1fn_x2), ValueError, "even"),
     (lambda: nc.fake_quantize(torch.ones(3), "e4m3", block=2), ValueError, "for schemes"),
+    (lambda: nc.fake_quantize(X, "mxfp5", block=2), ValueError, "mxfp5.*unknown"),
     (lambda: nc.fake_quantize(torch.ones(3), "fp9"), ValueError, "fp9"),
     (lambda: nc.fake_quantize(torch.ones(3), "int4", axis="last"), TypeError, "integer"),
     (lambda: nc.fake_quantize(torch.ones(3), "int4", block=2.5), TypeError, "integer"),

@@ -1,7 +1,8 @@
 """The package in a process: imports, threads, forks, pickles, signals, stubs and docs."""
 
+import ast
 import doctest
-import json
+import graphlib
 import multiprocessing
 import pickle
 import re
@@ -16,15 +17,35 @@ import pytest
 
 import narrowcast as nc
 
+ROOT = Path(__file__).parent.parent
+TEXTS = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {name: text for name, text in sorted(TEXTS.items()) if "```pycon" in text}
 
-def python(*arguments, **options):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
 
-
-def test_torch_is_not_imported():
+def test_torch_is_not_imported(python):
     work = "nc.quantize(nc.cast([1.0], 'bf16'), 'mxfp4').dequantize(); nc.limits('e5m2')"
     python("-c", f"import sys, narrowcast as nc; {work}; assert 'torch' not in sys.modules")
+
+
+def test_imports_point_one_way():
+    root = Path(nc.__file__).parent
+    imports = {}
+    for file in root.rglob("*.py"):
+        module = file.parent if file.stem == "__init__" else file.with_suffix("")
+        imports[module] = set()
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                names = [node.module] if node.module else [each.name for each in node.names]
+                package = file.parents[node.level - 1]
+                imports[module] |= {package.joinpath(*name.split(".")) for name in names}
+    assert root / "_convert" in imports[root]
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+@pytest.mark.parametrize("module", [nc, nc.checkpoint, nc.ggml])
+def test_a_module_has_no_public_name_but_those_that_it_lists(module):
+    public = {name for name in dir(module) if not name.startswith("_")}
+    assert public == set(module.__all__) - {"__version__"}
 
 
 def test_the_gil_is_released():
@@ -72,35 +93,30 @@ def test_everything_pickles():
 
 
 @pytest.mark.parametrize("verb", ["cast", "inspect"])
-def test_ctrl_c_stops_the_installed_command(command, tmp_path, verb):
-    source, size = tmp_path / "in.safetensors", 1 << 35
-    header = json.dumps({"x": {"dtype": "F64", "shape": [size // 8], "data_offsets": [0, size]}})
-    with source.open("wb") as file:
-        file.write(len(header).to_bytes(8, "little") + header.encode())
-        file.truncate(8 + len(header) + size)
+def test_ctrl_c_stops_the_installed_command(command, huge, tmp_path, verb):
     rest = [tmp_path / "out.safetensors", "--to", "fp4"] if verb == "cast" else ["--stats"]
     rest += ["--threads", "1"]
-    with subprocess.Popen([command.path, verb, source, *rest], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([command.path, verb, huge, *rest], stderr=subprocess.PIPE) as process:
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(2)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) in (130, -signal.SIGINT)
         assert b"Traceback" not in process.stderr.read()
-    assert list(tmp_path.iterdir()) == [source]
+    assert list(tmp_path.iterdir()) == [huge]
 
 
-def test_the_stubs_match_the_module(tmp_path):
+def test_the_stubs_match_the_module(python, tmp_path):
     assert (Path(nc.__file__).parent / "py.typed").exists()
     python("-m", "mypy.stubtest", "narrowcast._native", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("name", ["python.md", "kernels.md"])
+@pytest.mark.parametrize("name", PAGES)
 def test_the_examples_in_the_docs(tmp_path, monkeypatch, name):
-    page = (Path(__file__).parent.parent / "docs" / name).read_text()
-    examples = "\n".join([nc.__doc__, *re.findall(r"```pycon\n(.*?)```", page, re.DOTALL)])
+    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", PAGES[name], re.DOTALL))
     monkeypatch.chdir(tmp_path)
-    result = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(examples, {}, "docs", None, 0)
-    )
-    assert result.failed == 0
-    assert result.attempted > 20
+    test = doctest.DocTestParser().get_doctest(examples, {}, name, None, 0)
+    assert doctest.DocTestRunner().run(test) == (0, PAGES[name].count("\n>>> "))
+
+
+def test_the_example_in_the_packages_docstring():
+    assert doctest.testmod(nc) == (0, 2)

@@ -19,7 +19,7 @@ from ._types import TypeLike, dtype_of, element_of
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixUnit:
-    """The model of one instruction of one chip, for some types.
+    """The model of one instruction of one chip, for some types. Its constructor is internal.
 
     Attributes:
         chip: As `matmul` takes it, as are `instruction` and `accumulator`.
@@ -81,7 +81,7 @@ def matmul(
         promote_every: Restarts from zero after this many products, and adds the parts in float32.
             With float scales along k, the default is the longest that divides their blocks.
         split_k: Cuts k into this many equal ranges, and adds their sums in order in float32.
-        threads: The default is one for each core.
+        threads: The most threads to use. The default is one per core.
     """
     if not isinstance(chip, str):
         raise TypeError(f'chip must be a name such as "h100", not {chip!r}')
@@ -112,12 +112,12 @@ def matmul(
     pairs = np.empty((*batch, 2) if result.size else (0, 2), np.uintp)
     if result.size:
         pairs[..., 0], pairs[..., 1] = left.indices(), right.indices()
+    if promote_every is not None:
+        promote_every = _integer("promote_every", promote_every)
     options = {
         "chip": chip,
         "instruction": instruction,
-        "promote_every": None
-        if promote_every is None
-        else _integer("promote_every", promote_every),
+        "promote_every": promote_every,
         "split_k": _integer("split_k", split_k),
         "threads": threads,
     }

@@ -300,5 +300,6 @@ def call_command(
     arguments: Sequence[str],
     note: Callable[[str], object],
     progress: Callable[[int, int], object] | None,
+    reword: Callable[[str], str],
 ) -> str: ...
 def run_command(arguments: Sequence[str]) -> int: ...

@@ -5,37 +5,15 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from . import _blocks
-from ._arrays import Array, as_array, is_tensor
+from ._arrays import as_array, is_tensor
+from ._block_values import block_source, importance_weights
 from ._blocks import Block
-from ._convert import Rounding, cast, numbers
+from ._convert import Rounding
 from ._entry import entry_point
-from ._native import Element
-from ._quantized import BLOCK_SOURCES, Quantized
-from ._slabs import copy, slabs
+from ._quantized import Quantized
 from ._types import TypeLike, dtype_of, element_of
 
 ScaleRule: TypeAlias = Literal["floor", "even", "rceil", "ceil", "max", "search"]
-
-
-def block_source(x: Array, threads: int | None) -> tuple[Array, Element]:
-    array, element = numbers(x)
-    if element in BLOCK_SOURCES:
-        return (array if array.flags.aligned else copy(array)), element
-    singles = cast(array, "float32", threads=threads)
-    if element.name == "float64" and any(
-        np.any(np.isinf(singles[slab]) & np.isfinite(array[slab])) for slab in slabs(array.shape)
-    ):
-        raise ValueError("a value is beyond the range of float32, in which blocks are computed")
-    return singles, element_of("float32")
-
-
-def importance_weights(importance: Any, length: int) -> Array | None:
-    if importance is None:
-        return None
-    weights: Array = cast(as_array(importance), "float32")
-    if weights.shape != (length,):
-        raise ValueError(f"importance has shape {weights.shape}, but the axis has {length} values")
-    return weights
 
 
 @entry_point
@@ -65,6 +43,7 @@ def quantize(
             the rest: "max" (the default), or for nvfp4, int4 and affine "search".
         group_size: For int4, whose default is 128, and for nf4 and affine, whose default is 64.
         rounding: How the elements round, as for `cast`. They always saturate.
+        threads: The most threads to use. The default is one per core.
         axis: -1 or -2. Under -2, indices count as if the last two axes were swapped.
         block: In place of the scheme's own: a length along `axis`, or (rows, columns).
         tensor_scale: For nvfp4, in place of the largest magnitude over 6 × 448.
@@ -107,7 +86,7 @@ def quantize(
         group_size=group_size,
         tensor_scale=tensor_scale,
         axis=axis,
-        block=block,
+        _block=block,
         _packed=packed,
         _scales=scales,
         _from_tensor=is_tensor(x),

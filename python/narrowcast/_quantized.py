@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _blocks, _parts
 from ._arrays import Array, Result, as_array, as_tensor_if_possible, is_packed_fp4, is_tensor
+from ._block_values import BLOCK_TYPES
 from ._blocks import Block, along_rows, row_length, shape_along_rows
 from ._convert import cast, unpack
 from ._entry import entry_point
@@ -18,9 +19,6 @@ from ._native import Scheme
 from ._slabs import copy, copy_into
 from ._swizzle import swizzle
 from ._types import TypeLike, dtype_of, element_of
-
-BLOCK_SOURCES = tuple(map(element_of, ("float32", "bfloat16", "float16")))
-"""The types that blocks are made from and decoded to without a cast."""
 
 _SWIZZLED_BLOCKS = {"mxfp8": 32, "mxfp8-e5m2": 32, "mxfp4": 32, "nvfp4": 16}
 
@@ -35,7 +33,6 @@ class Quantized:
         group_size: The group size, if one was given.
         tensor_scale: For nvfp4, what each scale is multiplied by. Otherwise None.
         axis: -1 or -2, along which the blocks run.
-        block: The block, if one was given.
     """
 
     scheme: str
@@ -44,7 +41,8 @@ class Quantized:
     tensor_scale: float | None
     # A pickle from 0.1 lacks the fields that have defaults.
     axis: int = -1
-    block: Block | None = None
+    _block: Block | None = field(default=None, repr=False)
+    """As it was given."""
     _packed: Array = field(repr=False)
     _scales: Array = field(repr=False)
     """With `axis` last. With offsets there is one more axis, of a scale and its offset."""
@@ -84,7 +82,7 @@ class Quantized:
     def _native(self) -> Scheme:
         scale = element_of(self._scales.dtype)
         return _blocks.native_scheme(
-            self.scheme, self.group_size, self.block, self.axis, scale, self._has_zero_points
+            self.scheme, self.group_size, self._block, self.axis, scale, self._has_zero_points
         )
 
     def _export(self, array: Array) -> Any:
@@ -93,6 +91,18 @@ class Quantized:
     def _plane(self, index: int) -> Any:
         plane = copy(self._scales[..., index]) if self._native().has_offsets else self._scales
         return self._export(along_rows(plane, self.axis))
+
+    @property
+    @entry_point
+    def block(self) -> Block | None:
+        """The values that share a scale, as `from_parts` takes it: a length along `axis`, or
+        (rows, columns). None for all of `axis`, or for all of the values."""
+        rows, length = self._native().block
+        if rows is None or length is None:
+            return None
+        if rows == 1:
+            return length
+        return (rows, length) if self.axis == -1 else (length, rows)
 
     @property
     @entry_point
@@ -184,7 +194,7 @@ def _from_parts(
         group_size=None,
         tensor_scale=tensor_scale,
         axis=axis,
-        block=block,
+        _block=block,
         _packed=packed,
         _scales=_parts.stored_scales(native, shape, axis, scales, given[0] if given else None),
         _from_tensor=is_tensor(elements) or is_tensor(scales),
@@ -195,7 +205,7 @@ def _from_parts(
 @entry_point
 def _dequantize(quantized: Quantized, dtype: TypeLike, out: Any, threads: int | None) -> Any:
     target = element_of(dtype)
-    if target not in BLOCK_SOURCES:
+    if target not in BLOCK_TYPES:
         return cast(quantized.dequantize(threads=threads), dtype, out=out, threads=threads)
     buffers = quantized._packed, quantized._scales
     result = Result(out, quantized.shape, dtype_of(target), *buffers)
@@ -224,7 +234,7 @@ def _operand(quantized: Quantized) -> tuple[Any, Any]:
             )
         # The instructions know no tiles, so each row repeats its tile's scales.
         scales = quantized._export(swizzle(quantized._scales[np.arange(rows) // (height or 1)]))
-    elif name in ("fp8", "fp8-tensor") and not quantized.block and native.scale.bytes == 4:
+    elif name in ("fp8", "fp8-tensor") and not quantized._block and native.scale.bytes == 4:
         scales = quantized.scales
     else:
         raise ValueError(

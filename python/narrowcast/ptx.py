@@ -7,6 +7,34 @@ from dataclasses import dataclass, field
 
 from ._native import ptx_types
 
+__all__ = [
+    "PtxType",
+    "b8",
+    "b16",
+    "b32",
+    "b64",
+    "b128",
+    "bf16",
+    "bf16x2",
+    "e4m3",
+    "e5m2",
+    "f16",
+    "f16x2",
+    "f32",
+    "f64",
+    "from_name",
+    "pred",
+    "s8",
+    "s16",
+    "s32",
+    "s64",
+    "tf32",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+]
+
 
 @dataclass(frozen=True, repr=False)
 class PtxType:

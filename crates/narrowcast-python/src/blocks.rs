@@ -1,14 +1,14 @@
-use bytemuck::{Pod, try_cast_slice, try_cast_slice_mut};
-use narrowcast::{
-    BF16, Block, BlockSource, Cast, F16, Offset, QuantizedView, Quantizer, Scalar, TensorScale,
-    largest_magnitude,
-};
+//! The class of a block format.
+
+use bytemuck::try_cast_slice;
+use narrowcast::{Block, Offset, QuantizedView, Quantizer, TensorScale};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use rayon::prelude::*;
 
 use crate::arguments::{integer, parse, rounding, value_error};
 use crate::block_cut::BlockCut;
+use crate::block_pieces;
+use crate::block_values::instance_for;
 use crate::buffers::{Array, read, write};
 use crate::element::Element;
 use crate::runner::Runner;
@@ -166,12 +166,7 @@ impl Scheme {
         let importance = options.importance.as_ref().map(read).transpose()?;
         let importance =
             importance.as_deref().map(try_cast_slice).transpose().map_err(value_error)?;
-        let run = match values.1.0 {
-            narrowcast::Element::F32 => quantize::<f32>,
-            narrowcast::Element::BF16 => quantize::<BF16>,
-            narrowcast::Element::F16 => quantize::<F16>,
-            other => return Err(value_error(format_args!("{other} cannot be quantized"))),
-        };
+        let run = instance_for!(values.1.0, block_pieces::quantize);
         let runner = Runner::new(threads, count)?;
         let [mut elements, mut scales] = [write(&buffers[0])?, write(&buffers[1])?];
         run(&runner, &cut, quantizer, importance, &bytes, &mut elements, &mut scales)
@@ -185,12 +180,7 @@ impl Scheme {
         values: (Array<'_>, Element),
         threads: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let run = match values.1.0 {
-            narrowcast::Element::F32 => dequantize::<f32>,
-            narrowcast::Element::BF16 => dequantize::<BF16>,
-            narrowcast::Element::F16 => dequantize::<F16>,
-            other => return Err(value_error(format_args!("dequantizing does not give {other}"))),
-        };
+        let run = instance_for!(values.1.0, block_pieces::dequantize);
         let elements = read(&buffers[0])?;
         let scales = read(&buffers[1])?;
         let mut bytes = write(&values.0)?;
@@ -212,98 +202,4 @@ impl Scheme {
         let tensor_scale = tensor_scale.map(TensorScale::Multiplier);
         QuantizedView::new(layout, elements, scales, tensor_scale).map_err(value_error)
     }
-}
-
-fn quantize<T: BlockSource + Pod>(
-    runner: &Runner<'_>,
-    cut: &BlockCut,
-    mut quantizer: Quantizer,
-    importance: Option<&[f32]>,
-    bytes: &[u8],
-    elements: &mut [u8],
-    scales: &mut [u8],
-) -> PyResult<Option<f32>> {
-    let values: &[T] = try_cast_slice(bytes).map_err(value_error)?;
-    let whole = cut.piece(0..values.len());
-    if whole.elements.len() != elements.len() || whole.scales.len() != scales.len() {
-        return Err(value_error("the arrays do not have the sizes of this scheme and shape"));
-    }
-    if cut.has_shared_scale() {
-        quantizer = quantizer.largest_magnitude(largest_finite_magnitude(runner, values)?);
-    }
-    let is_parallel = runner.is_parallel();
-    let mut tensor_scale = None;
-    runner.run(cut.unit(), |range| {
-        let start = range.start;
-        let piece = cut.piece(range.clone());
-        let quantizer = quantizer.at(start as u64);
-        let (values, length) = (&values[range], piece.layout.row_length());
-        let (elements, scales) = (&mut elements[piece.elements], &mut scales[piece.scales]);
-        let view = match (importance.map(|weights| quantizer.importance(weights)), is_parallel) {
-            (None, false) => quantizer.quantize_into(values, length, elements, scales),
-            (None, true) => quantizer.par_quantize_into(values, length, elements, scales),
-            (Some(weighted), false) => weighted.quantize_into(values, length, elements, scales),
-            (Some(weighted), true) => weighted.par_quantize_into(values, length, elements, scales),
-        }
-        .map_err(|error| match error.non_finite_index() {
-            Some(index) => non_finite(start + index),
-            None => value_error(error),
-        })?;
-        tensor_scale = view.tensor_scale().map(TensorScale::value);
-        Ok(())
-    })?;
-    Ok(tensor_scale)
-}
-
-/// Fails if a value is NaN or infinite.
-fn largest_finite_magnitude<T: BlockSource>(runner: &Runner<'_>, values: &[T]) -> PyResult<f32> {
-    /// The elements of one thread's task.
-    const TASK: usize = 1 << 17;
-    let is_parallel = runner.is_parallel();
-    let mut largest = 0.0_f32;
-    runner.run(1, |range| {
-        let piece = &values[range.clone()];
-        let own = if is_parallel {
-            largest_magnitude(&piece.par_chunks(TASK).map(largest_magnitude).collect::<Vec<_>>())
-        } else {
-            largest_magnitude(piece)
-        };
-        if !own.is_finite() {
-            let is_finite = |&&value: &&T| Cast::new().apply::<T, f32>(value).is_finite();
-            return Err(non_finite(range.start + piece.iter().take_while(is_finite).count()));
-        }
-        largest = largest.max(own);
-        Ok(())
-    })?;
-    Ok(largest)
-}
-
-/// The library's own error counts from the start of a piece.
-pub(crate) fn non_finite(index: usize) -> PyErr {
-    value_error(format_args!(
-        "the value at index {index} is NaN or infinite, which this scheme cannot hold"
-    ))
-}
-
-fn dequantize<T: Scalar + Pod>(
-    runner: &Runner<'_>,
-    whole: QuantizedView<'_>,
-    bytes: &mut [u8],
-) -> PyResult<()> {
-    let values: &mut [T] = try_cast_slice_mut(bytes).map_err(value_error)?;
-    let cut = BlockCut::new(whole.layout(), false);
-    let is_parallel = runner.is_parallel();
-    runner.run(cut.unit(), |range| {
-        let piece = cut.piece(range.clone());
-        let elements = &whole.elements()[piece.elements];
-        let scales = &whole.scales()[piece.scales];
-        let view = QuantizedView::new(piece.layout, elements, scales, whole.tensor_scale())
-            .map_err(value_error)?;
-        if is_parallel {
-            view.par_dequantize_into(&mut values[range]);
-        } else {
-            view.dequantize_into(&mut values[range]);
-        }
-        Ok(())
-    })
 }

@@ -25,7 +25,8 @@ pub(crate) fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| environment::with_default(|| narrowcast_cli::run(arguments)))
 }
 
-/// Runs a verb, and returns its JSON. `progress` replaces the command's bar.
+/// Runs a verb, and returns its JSON. `progress` replaces the command's bar, and `reword` makes an
+/// exception's message of the command's.
 ///
 /// The job has a thread of its own, because only the caller's can run Python's signal handlers.
 /// The callbacks run there too, and an exception from any of them stops the job.
@@ -35,6 +36,7 @@ pub(crate) fn call_command(
     arguments: Vec<OsString>,
     note: Py<PyAny>,
     progress: Option<Py<PyAny>>,
+    reword: Bound<'_, PyAny>,
 ) -> PyResult<String> {
     let stop = Arc::new(AtomicBool::new(false));
     let (sender, messages) = mpsc::channel();
@@ -52,9 +54,12 @@ pub(crate) fn call_command(
     let (heard, outcome) = py.detach(|| (listen(messages, &stop, deliver), job.join()));
     let outcome = outcome.unwrap_or_else(|panic| resume_unwind(panic));
     heard?;
-    outcome.map_err(|failure| match failure.job_error() {
-        Some(error) => exception(py, error, failure.to_string(), None),
-        None => value_error(failure),
+    outcome.or_else(|failure| {
+        let message: String = reword.call1((failure.to_string(),))?.extract()?;
+        Err(match failure.job_error() {
+            Some(error) => exception(py, error, message, None),
+            None => value_error(message),
+        })
     })
 }
 

@@ -1,3 +1,5 @@
+//! Casts between contiguous arrays.
+
 use narrowcast::{Cast, Error};
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;

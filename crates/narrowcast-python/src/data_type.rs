@@ -1,3 +1,5 @@
+//! `DataType`, the only class here that users see.
+
 use std::collections::HashMap;
 
 use narrowcast::{DLDataType, Error, PtxType, System, TypeNames, TypeRegistry};

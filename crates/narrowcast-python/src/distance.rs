@@ -1,3 +1,5 @@
+//! Distances in ULPs.
+
 use bytemuck::try_cast_slice_mut;
 use pyo3::prelude::*;
 
@@ -14,7 +16,7 @@ pub(crate) fn ulp_distance(
     b: Array<'_>,
     distances: Array<'_>,
 ) -> PyResult<()> {
-    let one_thread = 1_usize.into_pyobject(a.py())?;
+    let py = a.py();
     let (a, b, mut distances) = (read(&a)?, read(&b)?, write(&distances)?);
     let (a, b) = (&*a, &*b);
     let distances: &mut [i64] = try_cast_slice_mut(&mut distances).map_err(value_error)?;
@@ -25,7 +27,7 @@ pub(crate) fn ulp_distance(
     let code = |codes: &[u8], index: usize| {
         codes[index * size..][..size].iter().rfold(0, |code, &byte| code << 8 | u64::from(byte))
     };
-    Runner::new(&one_thread, distances.len())?.run(1, |piece| {
+    Runner::serial(py, distances.len()).run(1, |piece| {
         for index in piece {
             let distance = element.0.ulp_distance(code(a, index), code(b, index));
             distances[index] = distance.try_into().unwrap_or(i64::MAX);

@@ -1,3 +1,5 @@
+//! Number types.
+
 use narrowcast::{Cast, Format, Specials, System, TypeNames};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;

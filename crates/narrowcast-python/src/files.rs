@@ -1,3 +1,5 @@
+//! Reads and writes the tensors of safetensors files.
+
 use std::path::PathBuf;
 
 use narrowcast::TypeNames;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, try_cast_slice, try_cast_slice_mut};
-use narrowcast::{BF16, BlockSource, F16, Scalar};
+use narrowcast::{BlockSource, Scalar};
 use narrowcast_ggml::{Quantizer, Type, dequantize_into, par_dequantize_into};
 use pyo3::prelude::*;
 
 use crate::arguments::value_error;
-use crate::blocks::non_finite;
+use crate::block_values::{instance_for, non_finite};
 use crate::buffers::{Array, read, write};
 use crate::element::Element;
 use crate::runner::Runner;
@@ -46,12 +46,7 @@ impl GgmlType {
         blocks: Array<'_>,
         threads: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let run = match values.1.0 {
-            narrowcast::Element::F32 => Self::quantize_as::<f32>,
-            narrowcast::Element::BF16 => Self::quantize_as::<BF16>,
-            narrowcast::Element::F16 => Self::quantize_as::<F16>,
-            other => return Err(value_error(format_args!("{other} cannot be quantized"))),
-        };
+        let run = instance_for!(values.1.0, Self::quantize_as);
         let importance = importance.as_ref().map(read).transpose()?;
         let importance =
             importance.as_deref().map(try_cast_slice).transpose().map_err(value_error)?;
@@ -64,12 +59,7 @@ impl GgmlType {
         values: (Array<'_>, Element),
         threads: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let run = match values.1.0 {
-            narrowcast::Element::F32 => Self::dequantize_as::<f32>,
-            narrowcast::Element::BF16 => Self::dequantize_as::<BF16>,
-            narrowcast::Element::F16 => Self::dequantize_as::<F16>,
-            other => return Err(value_error(format_args!("dequantizing does not give {other}"))),
-        };
+        let run = instance_for!(values.1.0, Self::dequantize_as);
         run(self, &read(&blocks)?, &mut write(&values.0)?, threads)
     }
 }

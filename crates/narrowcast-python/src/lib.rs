@@ -3,6 +3,8 @@
 
 mod arguments;
 mod block_cut;
+mod block_pieces;
+mod block_values;
 mod blocks;
 mod buffers;
 mod command;
@@ -17,6 +19,7 @@ mod file_errors;
 mod files;
 mod ggml;
 mod matmul;
+mod matrix_units;
 mod pools;
 mod runner;
 mod swizzle;
@@ -43,7 +46,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(blocks::scheme_names, module)?)?;
     module.add_function(wrap_pyfunction!(distance::ulp_distance, module)?)?;
     module.add_function(wrap_pyfunction!(matmul::matmul, module)?)?;
-    module.add_function(wrap_pyfunction!(matmul::matrix_units, module)?)?;
+    module.add_function(wrap_pyfunction!(matrix_units::matrix_units, module)?)?;
     module.add_function(wrap_pyfunction!(swizzle::swizzle, module)?)?;
     module.add_function(wrap_pyfunction!(swizzle::swizzled_len, module)?)?;
     module.add_function(wrap_pyfunction!(swizzle::unswizzle, module)?)?;

@@ -1,4 +1,4 @@
-//! Batches of matrix products, and the list of units.
+//! Batches of matrix products.
 
 use std::ops::Range;
 
@@ -7,7 +7,6 @@ use narrowcast::F16;
 use narrowcast_mma::{Accumulator, Chip, Matmul, Matrix, Unit};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
 use rayon::prelude::*;
 
 use crate::arguments::{integer, value_error};
@@ -94,6 +93,8 @@ pub(crate) fn matmul(
         pairs: try_cast_slice(&pairs).map_err(value_error)?,
     };
     let (d, Element(accumulator)) = d;
+    // Types that no unit takes are a `TypeError`. An instruction that the chip lacks is left to the
+    // product, where it is a `ValueError`.
     let has_instruction = |unit: &Unit| unit.chip() == chip && unit.instruction() == instruction;
     if instruction.is_none() || Unit::all().iter().any(has_instruction) {
         let unit = matmul.unit(batch.a, batch.b, accumulator);
@@ -207,29 +208,4 @@ impl Batch<'_> {
         let multiply = if is_parallel { Matmul::par_multiply } else { Matmul::multiply };
         multiply(&self.matmul, a, b, d).map_err(value_error)
     }
-}
-
-/// The fields of each `MatrixUnit`.
-#[pyfunction]
-pub(crate) fn matrix_units(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
-    let describe = |unit: &Unit| {
-        let fields = PyDict::new(py);
-        fields.set_item("chip", unit.chip().name())?;
-        fields.set_item("instruction", unit.instruction().map(|instruction| instruction.name()))?;
-        fields
-            .set_item("inputs", PyTuple::new(py, unit.inputs().iter().map(ToString::to_string))?)?;
-        fields.set_item(
-            "block_scale",
-            unit.block_scale().map(|(scale, length)| (scale.to_string(), length)),
-        )?;
-        fields.set_item("accumulator", unit.accumulator().to_string())?;
-        fields.set_item("algorithm", unit.algorithm().name())?;
-        fields.set_item("block_length", unit.block_length())?;
-        fields.set_item("alignment_bits", unit.alignment_bits())?;
-        fields.set_item("min_exponent", unit.min_exponent())?;
-        fields.set_item("result_bits", unit.result_bits())?;
-        fields.set_item("evidence", unit.evidence().name())?;
-        Ok(fields)
-    };
-    Unit::all().iter().map(describe).collect()
 }

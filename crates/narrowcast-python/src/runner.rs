@@ -72,6 +72,11 @@ impl<'py> Runner<'py> {
         Ok(Self { py, count, pool })
     }
 
+    /// For work that has no parallel form.
+    pub(crate) fn serial(py: Python<'py>, count: usize) -> Self {
+        Self { py, count, pool: None }
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.count
     }

@@ -17,14 +17,14 @@ fn length(shape: [usize; 2]) -> PyResult<usize> {
 
 #[pyfunction]
 pub(crate) fn swizzle(scales: Array<'_>, shape: [usize; 2], swizzled: Array<'_>) -> PyResult<()> {
-    let lengths = [length(shape)?, shape[0] * shape[1]];
-    each_matrix(narrowcast::swizzle, shape, (&scales, lengths[1]), (&swizzled, lengths[0]))
+    let padded = length(shape)?;
+    each_matrix(narrowcast::swizzle, shape, (&scales, shape[0] * shape[1]), (&swizzled, padded))
 }
 
 #[pyfunction]
 pub(crate) fn unswizzle(swizzled: Array<'_>, shape: [usize; 2], scales: Array<'_>) -> PyResult<()> {
-    let lengths = [length(shape)?, shape[0] * shape[1]];
-    each_matrix(narrowcast::unswizzle, shape, (&swizzled, lengths[0]), (&scales, lengths[1]))
+    let padded = length(shape)?;
+    each_matrix(narrowcast::unswizzle, shape, (&swizzled, padded), (&scales, shape[0] * shape[1]))
 }
 
 type Rearrange = fn(&[u8], [usize; 2], &mut [u8]) -> Result<(), Error>;

@@ -10,8 +10,9 @@ from .._files import save
 
 
 def calibrate(model: Any, batches: Iterable[Any], path: str | os.PathLike[str]) -> None:
-    """Runs a torch model on sample inputs, and writes the file for `quantize --calibration`.
+    """Runs a torch model on sample inputs, and writes a calibration for checkpoints.
 
+    `checkpoint.quantize` takes the file as `calibration`, and the command as `--calibration`.
     For each linear layer that gets an input, the file has the mean square of each input channel,
     and the largest magnitude. Each expert is a layer of its own, and counts only the tokens routed
     to it. A transformers model's layers have the names that `save_pretrained` gives them.

@@ -3,15 +3,11 @@
 import sys
 from typing import Any
 
-from ._arrays import as_array, as_tensor_if_possible
-from ._blocks import Block
-from ._convert import Overflow, Rounding, cast, round
-from ._entry import entry_point
-from ._native import scheme_names
-from ._quantize import ScaleRule, quantize
-from ._types import TypeLike
-
-_SCHEMES = frozenset(scheme_names())
+from .._blocks import Block
+from .._convert import Overflow, Rounding
+from .._quantize import ScaleRule
+from .._types import TypeLike
+from .values import values_in
 
 
 def fake_quantize(
@@ -59,34 +55,6 @@ def fake_quantize(
     if torch is None or not isinstance(x, torch.Tensor):
         return values_in(x, to, options)
     # Importing registers the operator, even while torch.compile traces this function.
-    from . import _torch_operator
+    from . import torch_operator
 
-    return _torch_operator.call(x, to, options)
-
-
-def is_scheme(to: TypeLike) -> bool:
-    return isinstance(to, str) and to.lower() in _SCHEMES
-
-
-@entry_point
-def values_in(x: Any, to: TypeLike, options: dict[str, Any], as_tensor: bool = False) -> Any:
-    array = as_array(x)
-    given = {
-        name: value
-        for name, value in options.items()
-        if value is not None or name in ("rounding", "seed", "axis")
-    }
-    if is_scheme(to):
-        if given.pop("overflow", "saturate") != "saturate":
-            raise ValueError("a scheme's elements always saturate")
-        dtype, threads = array.dtype.newbyteorder("="), options["threads"]
-        # The lowest code can lie beyond the largest magnitude, and so beyond the dtype.
-        singles = quantize(array, to, **given).dequantize(threads=threads)
-        values = cast(singles, dtype, overflow="saturate", threads=threads)
-    else:
-        if given["axis"] == -1:
-            del given["axis"]
-        if others := given.keys() - {"rounding", "overflow", "seed", "threads"}:
-            raise ValueError(f"{min(others)} is for schemes, and {to} is a type")
-        values = round(array, to, **given)
-    return as_tensor_if_possible(values) if as_tensor else values
+    return torch_operator.call(x, to, options)

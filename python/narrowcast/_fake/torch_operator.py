@@ -1,4 +1,7 @@
-"""`fake_quantize` as a torch operator. Only a caller with a tensor imports this."""
+"""`fake_quantize` as a torch operator. Only a caller with a tensor imports this.
+
+The operator's name and arguments are internal.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -7,8 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ._fake import is_scheme, values_in
-from ._types import Format, TypeLike, element_of
+from .._arrays import as_tensor_if_possible
+from .._types import Format, TypeLike, element_of
+from .values import is_scheme, values_in
 
 _SEED_HALF = 1 << 32
 
@@ -24,11 +28,9 @@ def call(x: torch.Tensor, to: TypeLike, options: dict[str, Any]) -> torch.Tensor
         if name in given:
             given[name] = _integer(name, given[name])
     seed = _integer("seed", options["seed"], 0, _SEED_HALF * _SEED_HALF)
-    block, smallest, scale_dtype = (
-        options["block"],
-        options["smallest_scale"],
-        options["scale_dtype"],
-    )
+    block = options["block"]
+    smallest = options["smallest_scale"]
+    scale_dtype = options["scale_dtype"]
     is_tile = isinstance(block, tuple | list)
     result: torch.Tensor = _operator(
         x,
@@ -120,7 +122,8 @@ def _operator(
         "scale_dtype": scale_dtype,
         "importance": importance,
     }
-    result: torch.Tensor = values_in(x, to if names_a_scheme else _type(to), options, True)
+    values = values_in(x, to if names_a_scheme else _type(to), options)
+    result: torch.Tensor = as_tensor_if_possible(values)
     return result
 
 

@@ -1,52 +1,30 @@
-"""Spells a function's arguments as the command's, which then checks them and does the work."""
+"""Spells keywords as the command's flags, and the flags in its messages as keywords."""
 
-import functools
-import json
 import numbers
 import operator
 import os
-import warnings
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ._native import call_command
-from ._types import element_of
+from .._types import element_of
 
-_POSITIONAL = ("source", "output", "path", "a", "b")
+# The keywords that are paths, with the command's names for them.
+PATHS = {"source": "IN", "output": "OUT", "path": "PATH", "a": "A", "b": "B"}
+
 _SWITCHES = ("activations", "dry_run", "force", "pure", "stats", "unscaled")
 _RENAMED = {"engine": "for", "from_": "from"}
 
 
-def call(verb: str, *, quiet: bool, progress: Any, **arguments: Any) -> dict[str, Any]:
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function of (done, total), not {progress!r}")
-    flags, paths = [], []
-    for name, value in arguments.items():
-        try:
-            if name in _POSITIONAL:
-                paths.append(os.fsdecode(value))
-            elif value is not None:
-                flags += _flags(name, value)
-        except TypeError as error:
-            raise TypeError(f"{name}: {error}") from None
-    if quiet and progress is None:
-        progress = _ignore
-    # Level 3 is the caller of this function's caller.
-    note = _ignore if quiet else functools.partial(warnings.warn, stacklevel=3)
-    result: dict[str, Any] = json.loads(call_command([verb, *flags, "--", *paths], note, progress))
-    return result
+def _flag(keyword: str) -> str:
+    return "--" + _RENAMED.get(keyword, keyword).replace("_", "-")
 
 
-def _ignore(*_: object) -> None:
-    pass
-
-
-def _flags(name: str, value: Any) -> list[str]:
-    flag = "--" + _RENAMED.get(name, name).replace("_", "-")
-    if name in _SWITCHES:
-        return [flag] if _switch(value) else []
+def as_flags(keyword: str, value: Any) -> list[str]:
+    if keyword in _SWITCHES:
+        return [_flag(keyword)] if _switch(value) else []
     # With the equals sign, a value may start with a hyphen.
-    return [f"{flag}={text}" for text in _SPELLINGS.get(name, _word)(value)]
+    return [f"{_flag(keyword)}={text}" for text in _SPELLINGS[keyword](value)]
 
 
 def _switch(value: Any) -> bool:
@@ -90,15 +68,41 @@ def _schemes_by_glob(value: Any) -> list[str]:
     return [f"{_text(glob)}={_text(scheme)}" for glob, scheme in value.items()]
 
 
-# The texts of a flag, one for each time that it is given. Any other flag takes one word.
+# The texts of a flag, one for each time that it is given.
 _SPELLINGS: dict[str, Callable[[Any], list[str]]] = {
     "calibration": lambda path: [os.fsdecode(path)],
+    "engine": _word,
     "from_": _type,
     "group_size": _integer,
     "keep": _globs,
     "layer": _schemes_by_glob,
     "min_sqnr": _real,
+    "overflow": _word,
+    "round": _word,
+    "scale_rule": _word,
     "seed": _integer,
     "threads": _integer,
     "to": _type,
 }
+
+_KEYWORDS = {_flag(keyword): keyword for keyword in (*_SWITCHES, *_SPELLINGS)}
+_KEYWORDS |= {f"<{name}>": keyword for keyword, name in PATHS.items()}
+
+_MENTION = re.compile(
+    r"""
+    (?<![^\s(]) (--[a-z-]+) (?:[ ]<[A-Z=]+>)?  # A flag that is a word of its own,
+    | '(--[a-z-]+) [ ]<[A-Z=]+>'                # one that the parser of arguments quotes,
+    | '(<[A-Z]+>)'                              # or its name for a path.
+    """,
+    re.VERBOSE,
+)
+
+
+def with_keywords(message: str) -> str:
+    """Other programs' flags stay as they are."""
+
+    def respell(mention: re.Match[str]) -> str:
+        keyword = _KEYWORDS.get(mention[1] or mention[2] or mention[3])
+        return f"`{keyword}`" if keyword else mention[0]
+
+    return _MENTION.sub(respell, message).replace("`narrowcast ", "`checkpoint.")

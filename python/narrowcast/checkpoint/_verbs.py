@@ -1,27 +1,13 @@
-"""The `narrowcast` command's verbs, as functions. Each returns the command's JSON as a dict.
-
-A keyword is the flag of that name, which `narrowcast VERB --help` describes; `engine` is `--for`,
-and `from_` is `--from`. Every function also takes these:
-
-    progress: Called in the caller's thread with the work done and its total, up to ten times a
-        second and when they are equal. Without it, there is a bar if standard error is a terminal.
-    quiet: Draws no bar, and does not issue the command's notes as warnings.
-
-A failure raises the command's message: as an `OSError` of the fitting class if a path is at fault,
-and otherwise as a `ValueError`. Ctrl-C stops the job, and so does an exception from `progress`.
-An output appears whole or not at all.
-"""
+"""Each verb's keywords."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
+from .._convert import Overflow, Rounding
+from .._quantize import ScaleRule
+from .._types import TypeLike
 from ._command import call
-from ._convert import Overflow, Rounding
-from ._quantize import ScaleRule
-from ._types import TypeLike
-
-__all__ = ["cast", "compare", "dequantize", "inspect", "quantize", "repack"]
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Globs: TypeAlias = str | Iterable[str]
@@ -45,7 +31,10 @@ def cast(
     quiet: bool = False,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Converts every float tensor of a checkpoint, or a .npy array, to the type `to`."""
+    """Converts every float tensor of a checkpoint, or a .npy array, to the type `to`.
+
+    `source` is the input's path. `from_` is the type of the codes that a .npy file holds.
+    """
     return call("cast", **locals())
 
 
@@ -72,7 +61,12 @@ def quantize(
     """Quantizes a model's linear layers to the scheme `to`, in the layout that `engine` loads.
 
     `layer` maps globs to the schemes of the layers that they match. The last match wins.
+    Two defaults differ from `narrowcast.quantize`'s: `scale_rule` is "search" wherever the scheme
+    has it, and `group_size` is the largest of the usual ones that divides the layers' rows.
     """
+    # The dtype int8 would otherwise pass for the scheme.
+    if not isinstance(to, str):
+        raise TypeError(f"to: expected the name of a scheme, not {to!r}")
     return call("quantize", **locals())
 
 
