@@ -41,9 +41,3 @@ def weights(model):
         scheme = {"group_size": layer.group_size, "bits": layer.bits, "mode": layer.mode}
         parameters[f"{name}.weight"] = mx.dequantize(*parts, **scheme, dtype=mx.float32)
     return {name: tensor(parameter) for name, parameter in parameters.items()}
-
-
-def distance(expected, actual):
-    if torch.equal(expected, actual):
-        return 0
-    return ((actual - expected).norm() / expected.norm()).nan_to_num(torch.inf).item()

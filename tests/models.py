@@ -2,7 +2,8 @@
 
 import torch
 
-SCHEMES = ["fp8", "fp8-tensor", "fp8-block", "mxfp8", "mxfp4", "nvfp4", "int4"]
+# Those of transformers and vLLM.
+SCHEMES = ["fp8", "fp8-tensor", "fp8-block", "mxfp8", "mxfp4", "nvfp4", "int4", "int8"]
 
 # Written for this project, to cover prose, facts, dialogue, code and arithmetic.
 TEXTS = [
@@ -43,3 +44,10 @@ def predict(model, tokenizer):
 def kl_divergence(original, other):
     """In nats, averaged over the positions."""
     return (original.exp() * (original - other)).sum(-1).mean().item()
+
+
+def distance(expected, actual):
+    """The norm of the error over that of `expected`. Unrelated values lie 1.4 apart."""
+    if torch.equal(expected, actual):
+        return 0
+    return ((actual - expected).norm() / expected.norm()).nan_to_num(torch.inf).item()

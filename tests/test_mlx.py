@@ -7,8 +7,10 @@ import shutil
 import pytest
 import torch
 import transformers as tf
-from mlx_models import TOKENS, distance, load, logits, quantized_layers, tensor, weights
-from safetensors.torch import load_file, save_file
+from mlx_models import TOKENS, load, logits, quantized_layers, tensor, weights
+from models import distance
+from reading import load_folder
+from safetensors.torch import save_file
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 # isort: split
@@ -87,16 +89,12 @@ def decode(command, tmp_path):
     return run
 
 
-def stored(folder):
-    return {k: v for file in folder.glob("*.safetensors") for k, v in load_file(file).items()}
-
-
 @pytest.mark.parametrize(("scheme", "least_sqnr"), SCHEMES.items())
 def test_each_scheme_computes_what_its_decoding_does(write, decode, llama, scheme, least_sqnr):
     quantized = write("quantize", llama, "--to", scheme)
     model, decoded = load(quantized), decode(quantized)
-    held, originals = weights(model), stored(llama)
-    torch.testing.assert_close(held, {k: v.float() for k, v in stored(decoded).items()})
+    held, originals = weights(model), load_folder(llama)
+    torch.testing.assert_close(held, {k: v.float() for k, v in load_folder(decoded).items()})
     matrices = {name for name, original in originals.items() if original.ndim == 2}
     assert {f"{name}.weight" for name in quantized_layers(model)} == matrices
     for name in matrices:
@@ -112,7 +110,7 @@ def test_the_files_are_like_those_of_mlx_lms_converter(write, tmp_path, dtype):
     mlx_lm.utils.save_model(tmp_path / "theirs", model)
 
     def shapes(folder):
-        return {name: (each.dtype, each.shape) for name, each in stored(folder).items()}
+        return {name: (each.dtype, each.shape) for name, each in load_folder(folder).items()}
 
     assert shapes(ours) == shapes(tmp_path / "theirs")
     written = json.loads((ours / "config.json").read_text())
@@ -122,7 +120,7 @@ def test_the_files_are_like_those_of_mlx_lms_converter(write, tmp_path, dtype):
 def test_experts_are_stacked_in_order_and_schemes_mix(write, mixture):
     flags = ["--layer", "*.down_proj=affine8", "--layer", "lm_head=mxfp8", "--group-size", 32]
     quantized = write("quantize", mixture, "--to", "affine6", *flags, "--keep", "*.1.*.3.up_proj.*")
-    model, originals = load(quantized), stored(mixture)
+    model, originals = load(quantized), load_folder(mixture)
     held, loaded = weights(model), schemes(model)
     for layer, projection, bits in [(0, "up_proj", 6), (0, "down_proj", 8), (1, "up_proj", None)]:
         mlp = f"model.layers.{layer}.mlp"
@@ -147,7 +145,7 @@ def test_a_stack_has_one_scheme_and_all_its_experts(command, mixture, tmp_path):
     assert "join them" in error
 
     name = "model.layers.0.mlp.experts.10.up_proj.weight"
-    tensors, source = stored(mixture), tmp_path / "source"
+    tensors, source = load_folder(mixture), tmp_path / "source"
     source.mkdir()
     shutil.copy(mixture / "config.json", source)
     for change, message in [({name: tensors.pop(name).half()}, "differ"), ({}, "missing")]:
@@ -167,7 +165,7 @@ def test_each_expert_of_a_stack_has_its_own_calibration(write, mixture, tmp_path
     inputs = {"input_mean_square": (torch.arange(128) % 8 == 0).float(), "input_max": torch.ones(1)}
     recorded = {f"{mlp}.experts.10.up_proj.{last}": each for last, each in inputs.items()}
     save_file(recorded, calibration, {"narrowcast_calibration": "1"})
-    original = stored(mixture)[f"{mlp}.experts.10.up_proj.weight"].float()
+    original = load_folder(mixture)[f"{mlp}.experts.10.up_proj.weight"].float()
     stacks = [
         weights(load(write("quantize", mixture, "--to", "affine3", "--force", *flags)))[
             f"{mlp}.switch_mlp.up_proj.weight"
@@ -232,7 +230,7 @@ def test_zero_points_are_repacked(write, llama, tmp_path, method):
         parts = {"qweight": pack(codes.T).T.contiguous(), "qzeros": pack(zeros - 1)}
         parts |= {"g_idx": torch.arange(256, dtype=torch.int32) // 64}
         config |= {"sym": False, "desc_act": False}
-    tensors = {k: v.half() for k, v in stored(source).items() if k != f"{layer}.weight"}
+    tensors = {k: v.half() for k, v in load_folder(source).items() if k != f"{layer}.weight"}
     tensors |= {f"{layer}.{last}": part for last, part in (parts | {"scales": scales}).items()}
     save_file(tensors, source / "model.safetensors")
     edit_config(source, quantization_config=config, dtype="float16")
@@ -250,7 +248,7 @@ def test_gpt_oss_is_written_as_mlx_lm_reads_it(write, tmp_path):
     sizes = SIZES | {"intermediate_size": 1120, "head_dim": 32}
     config = tf.GptOssConfig(**sizes, num_local_experts=3, num_experts_per_tok=2)
     source = save(tmp_path / "source", config)
-    tensors = stored(source)
+    tensors = load_folder(source)
     for name in [name for name in tensors if name.endswith("_proj")]:
         experts, inputs, outputs = tensors.pop(name).shape
         grid = (experts, outputs, inputs // 32)

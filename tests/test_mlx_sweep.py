@@ -14,7 +14,8 @@ import subprocess
 import pytest
 import tiny_models
 import torch
-from mlx_models import TOKENS, distance, load, logits, quantized_layers, weights
+from mlx_models import TOKENS, load, logits, quantized_layers, weights
+from models import distance
 
 # isort: split
 import mlx.core as mx

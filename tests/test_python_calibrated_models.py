@@ -7,7 +7,7 @@ from pydoc_data.topics import topics
 import pytest
 import torch
 import transformers as tf
-from models import kl_divergence, load, predict
+from models import distance, kl_divergence, load, predict
 from tiny_models import DEPTH, EXPERTS, Family
 
 import narrowcast as nc
@@ -79,10 +79,6 @@ def llama(tmp_path_factory):
 @torch.no_grad()
 def logits(folder):
     return load(tf.AutoModelForCausalLM, folder)(tokens(1)).logits.float()
-
-
-def distance(expected, actual):
-    return ((actual - expected).norm() / expected.norm()).item()
 
 
 @pytest.mark.parametrize("scheme", ["nvfp4", "int4"])

@@ -5,6 +5,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+from gguf_models import sqnr
 
 import narrowcast as nc
 
@@ -44,10 +45,6 @@ def assert_same_bits(actual, expected):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     codes = [np.where(np.isnan(x), 1, x.view(f"u{x.itemsize}")) for x in (actual, expected)]
     np.testing.assert_array_equal(*codes)
-
-
-def sqnr(values, restored):
-    return 10 * np.log10(np.square(values).sum() / np.square(values - restored).sum())
 
 
 @every_type

@@ -6,6 +6,7 @@ import mlx.core as mx
 import numpy as np
 import pytest
 import torch
+from reading import assert_equal
 from torchao.prototype.mx_formats import mx_tensor, nvfp4_tensor, utils
 from torchao.prototype.mx_formats.config import ScaleCalculationMode
 
@@ -28,10 +29,6 @@ def weights(rows, columns, dtype=torch.bfloat16):
     return (torch.randn(rows, columns, generator=generator) * sizes).to(dtype)
 
 
-def assert_same(actual, expected):
-    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
-
-
 def as_bytes(tensor):
     return tensor.contiguous().view(torch.uint8)
 
@@ -41,12 +38,12 @@ def test_the_swizzle_equals_torchaos(shape):
     generator = torch.Generator().manual_seed(0)
     scales = torch.randint(1, 256, shape, dtype=torch.uint8, generator=generator)
     expected = utils.to_blocked(scales).flatten()
-    assert_same(nc.swizzle(scales), expected)
-    assert_same(nc.unswizzle(expected, shape), scales)
+    assert_equal(nc.swizzle(scales), expected)
+    assert_equal(nc.unswizzle(expected, shape), scales)
     stack = torch.stack([scales, scales.flip(0)])
     expected = torch.cat([expected, utils.to_blocked(stack[1]).flatten()])
-    assert_same(nc.swizzle(stack), expected)
-    assert_same(nc.unswizzle(expected, stack.shape), stack)
+    assert_equal(nc.swizzle(stack), expected)
+    assert_equal(nc.unswizzle(expected, stack.shape), stack)
 
 
 @pytest.mark.parametrize("rule", ["floor", "even", "rceil", "ceil"])
@@ -60,10 +57,10 @@ def test_each_mx_rule_equals_torchaos(scheme, rule):
     expected = mx_tensor.to_dtype(elements, scales, element, 32, torch.float32)
 
     ours = nc.quantize(x, scheme, scale_rule=rule)
-    assert_same(as_bytes(ours.scales), as_bytes(scales))
-    assert_same(ours.dequantize(), expected)
+    assert_equal(as_bytes(ours.scales), as_bytes(scales))
+    assert_equal(ours.dequantize(), expected)
     theirs = nc.Quantized.from_parts(scheme, elements, scales, shape=x.shape)
-    assert_same(theirs.packed, ours.packed)
+    assert_equal(theirs.packed, ours.packed)
 
 
 def test_nvfp4_operands_go_both_ways_with_torchao():
@@ -73,13 +70,13 @@ def test_nvfp4_operands_go_both_ways_with_torchao():
     theirs = nvfp4_tensor.NVFP4Tensor.to_nvfp4(x, 16, scale, is_swizzled_scales=True)
     elements, scales = ours.operand()
     assert (elements.dtype, scales.dtype) == (torch.float4_e2m1fn_x2, torch.float8_e4m3fn)
-    assert_same(as_bytes(scales), as_bytes(theirs.scale).flatten())
+    assert_equal(as_bytes(scales), as_bytes(theirs.scale).flatten())
     # torchao multiplies by a reciprocal, so a value beside a tie can differ.
     assert (as_bytes(elements) != as_bytes(theirs.qdata)).float().mean() < 0.002
 
     grid = nc.unswizzle(theirs.scale, (200, 6))
     rebuilt = nc.Quantized.from_parts("nvfp4", theirs.qdata, grid, tensor_scale=scale)
-    assert_same(rebuilt.dequantize(), theirs.dequantize(torch.float32))
+    assert_equal(rebuilt.dequantize(), theirs.dequantize(torch.float32))
 
 
 @pytest.mark.parametrize("scheme", ["fp8", "fp8-tensor"])
@@ -96,9 +93,9 @@ def test_int8_equals_torchs_arithmetic():
     x = weights(64, 200).float()
     scales = x.abs().amax(1, keepdim=True) / 127.5
     ours = nc.quantize(x, "int8")
-    assert_same(ours.scales, scales)
-    assert_same(ours.elements, (x / scales).round().clamp(-128, 127).to(torch.int8))
-    assert_same(ours.dequantize(), ours.elements * scales)
+    assert_equal(ours.scales, scales)
+    assert_equal(ours.elements, (x / scales).round().clamp(-128, 127).to(torch.int8))
+    assert_equal(ours.dequantize(), ours.elements * scales)
 
 
 def bitsandbytes_codes(packed, shape):
@@ -114,10 +111,10 @@ def test_nf4_equals_bitsandbytes(size):
     assert len(codes.unique()) == 16
 
     ours = nc.quantize(x, "nf4", group_size=size)
-    assert_same(ours.scales, scales)
-    assert_same(torch.as_tensor(ours.elements.astype(np.uint8)), codes)
+    assert_equal(ours.scales, scales)
+    assert_equal(torch.as_tensor(ours.elements.astype(np.uint8)), codes)
     theirs = nc.Quantized.from_parts("nf4", codes, scales, block=size, shape=x.shape)
-    assert_same(theirs.dequantize(), bnb.dequantize_4bit(packed, state))
+    assert_equal(theirs.dequantize(), bnb.dequantize_4bit(packed, state))
 
 
 @pytest.mark.parametrize("size", [32, 64, 128])

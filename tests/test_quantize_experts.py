@@ -6,10 +6,10 @@ import re
 import pytest
 import torch
 from compressed_tensors.quantization import QuantizationConfig, preset_name_to_scheme
+from models import SCHEMES
 from safetensors.torch import load_file, save_file
 
 EXPERTS, HIDDEN, INNER = 3, 256, 384
-SCHEMES = ["fp8", "fp8-tensor", "fp8-block", "mxfp8", "mxfp4", "nvfp4", "int4", "int8"]
 FP8 = torch.float8_e4m3fn
 
 

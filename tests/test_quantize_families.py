@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 import transformers as tf
-from models import SCHEMES, load
+from models import SCHEMES, distance, load
 
 SIZES = {
     "hidden_size": 128,
@@ -87,10 +87,6 @@ def logits(name, model):
     return model(**inputs).logits.float()
 
 
-def distance(expected, actual):
-    return ((actual - expected).norm() / expected.norm()).item()
-
-
 def refusal(name, scheme):
     """A word of the reason why this pair is refused, or None."""
     if name == "gpt2":
@@ -127,7 +123,7 @@ def test_keeping_part_of_a_layer(command, family, scheme, tmp_path):
     assert distance(decoded, quantized) < 0.12
 
 
-@pytest.mark.parametrize("scheme", [*SCHEMES, "int8"])
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_right_outputs_or_a_reason(command, family, scheme, tmp_path):
     name, model_class, folder = family
     arguments = ["quantize", folder, tmp_path / "quantized", "--to", scheme]

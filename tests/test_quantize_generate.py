@@ -3,7 +3,7 @@
 import pytest
 import torch
 import transformers as tf
-from models import SCHEMES, load
+from models import SCHEMES, distance, load
 
 TOKENS = {"vocab_size": 256, "pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 2}
 LLAMA = tf.LlamaConfig(
@@ -57,7 +57,7 @@ def check(command, tmp_path):
         expected = first_logits(load(model_class, tmp_path / "decoded"))
         actual = first_logits(load(model_class, tmp_path / "quantized", **options))
         # They differ by bf16 arithmetic and FP8 activations.
-        assert (actual - expected).norm() / expected.norm() < 0.12
+        assert distance(expected, actual) < 0.12
         return " ".join(report["notes"])
 
     return run

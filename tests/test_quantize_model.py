@@ -42,7 +42,7 @@ def original(real_model, predictions):
     return predictions(real_model.folder)
 
 
-@pytest.mark.parametrize("scheme", [*SCHEMES, "int8"])
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_transformers_loads_it_and_its_decoding(
     command, real_model, predictions, original, tmp_path, scheme
 ):

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-import torch
+from models import distance
 from tiny_models import FAMILIES, Family
 
 # transformers treats the schemes of a group alike, so they are refused together.
@@ -28,12 +28,6 @@ ONE_FOR_EACH_RULE = [
     "unlimited_ocr",
     "zamba2",
 ]
-
-
-def distance(expected, actual):
-    if torch.equal(expected, actual):
-        return 0
-    return ((actual - expected).norm() / expected.norm()).nan_to_num(torch.inf).item()
 
 
 class Trial:

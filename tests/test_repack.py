@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers as tf
 from modelopt.torch.quantization.qtensor import NVFP4QTensor
-from models import load
+from models import distance, load
 from safetensors.torch import load_file, save_file
 
 SIZES = {"vocab_size": 256, "hidden_size": 256, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -30,7 +30,7 @@ def error(model_class, folder, reference):
     actual, expected = (
         load(model_class, path)(tokens).logits.float() for path in (folder, reference)
     )
-    return ((actual - expected).norm() / expected.norm()).item()
+    return distance(expected, actual)
 
 
 @pytest.mark.parametrize(
