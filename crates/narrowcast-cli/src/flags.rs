@@ -1,7 +1,7 @@
 //! The command's names for the options that narrowcast-checkpoint's messages mention.
 
-/// Each option by the method that sets it, and its flag.
-const FLAGS: [(&str, &str); 14] = [
+/// Each such option by the method that sets it, and its flag.
+const FLAGS: [(&str, &str); 12] = [
     ("`activations`", "--activations"),
     ("`calibration`", "--calibration"),
     ("`engine`", "--for"),
@@ -10,8 +10,6 @@ const FLAGS: [(&str, &str); 14] = [
     ("`keep`", "--keep"),
     ("`layer`", "--layer"),
     ("`overflow`", "--overflow"),
-    ("`pure`", "--pure"),
-    ("`scale_rule`", "--scale-rule"),
     ("`source`", "--from"),
     ("`threads`", "--threads"),
     ("`to`", "--to"),

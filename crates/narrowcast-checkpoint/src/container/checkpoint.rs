@@ -162,6 +162,14 @@ impl Checkpoint {
         folder.config.as_ref().filter(|_| standing != Standing::Stranger)
     }
 
+    /// The config that is written with a copy of the model. A lone file has none.
+    pub(crate) fn config_mut(&mut self) -> Option<&mut JsonFile> {
+        match &mut self.container {
+            Container::Folder(folder) => folder.config.as_mut(),
+            _ => None,
+        }
+    }
+
     /// The folder whose configs may describe the tensors, and what they are to its model.
     pub(crate) fn place(&self) -> Option<(&Folder, Standing)> {
         let around = self.around.as_ref().map(|around| (&around.folder, around.standing));

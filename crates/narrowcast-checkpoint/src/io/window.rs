@@ -92,6 +92,10 @@ impl Windows {
         Window { rows: span(0, index / self.across()), columns: span(1, index % self.across()) }
     }
 
+    pub(crate) fn iter(self) -> impl Iterator<Item = Window> {
+        (0..self.len()).map(move |index| self.get(index))
+    }
+
     fn across(&self) -> u64 {
         self.matrix[1].div_ceil(self.size[1])
     }

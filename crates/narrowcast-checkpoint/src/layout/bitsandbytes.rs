@@ -6,7 +6,7 @@ use std::sync::Arc;
 use narrowcast::{Block, Cast, Element, Scalar, Scheme, U4};
 use serde_json::Value;
 
-use super::evidence::read_description;
+use super::evidence::{NAME_THE_FOLDER, read_description};
 use super::keys::{Key, Keys, find_unexplained};
 use super::{Evidence, Layout};
 use crate::container::{MAX_RANK, Tensor};
@@ -109,11 +109,9 @@ fn parts(description: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>>
     let size = |key| state[key].as_u64().filter(|&size| size > 0).ok_or_else(|| malformed(key));
     let block = size("blocksize")?;
     let count = shape.iter().fold(1, |count: u64, &length| count.saturating_mul(length));
-    let tensor = evidence.get(name).ok_or_else(|| {
-        description
-            .error("its weight is missing")
-            .fix("Name the model's folder with all its shards.")
-    })?;
+    let tensor = evidence
+        .get(name)
+        .ok_or_else(|| description.error("its weight is missing").fix(NAME_THE_FOLDER))?;
     let scales = partner(".absmax")?;
     for (tensor, size, needed) in [
         (tensor, tensor.bytes(), count.div_ceil(2)),

@@ -243,9 +243,7 @@ pub(crate) fn remove_stale_config(checkpoint: &mut Checkpoint) -> bool {
         metadata.retain(|key, text| !(OTHER_KEYS.contains(&&**key) && names_a_method(text)));
         was_there |= metadata.len() < before;
     }
-    if let Container::Folder(folder) = &mut checkpoint.container
-        && let Some(config) = &mut folder.config
-    {
+    if let Some(config) = checkpoint.config_mut() {
         let keys = [&OTHER_KEYS[..], &[OLD_CONFIG_KEY]].concat();
         let members = config.search(&keys, |_| true, |_, text| names_a_method(text));
         config.remove(&members);

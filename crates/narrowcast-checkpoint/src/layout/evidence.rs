@@ -10,11 +10,15 @@ use super::unsupported;
 use crate::container::{Checkpoint, JsonFile, Tensor};
 use crate::error::{Error, Result};
 use crate::io::Reader;
+use crate::model::CONV1D_FAMILIES;
 use crate::values::{Parts, Scaled};
 
-/// The families in which transformers keeps some layers' weights as [inputs, outputs].
-const CONV1D_FAMILIES: [&str; 5] =
-    ["clvp", "decision_transformer", "gpt2", "imagegpt", "openai-gpt"];
+/// The fix for tensors that only their config explains.
+pub(super) const KEEP_CONFIG: &str = "Keep the checkpoint with its own config.json.";
+/// The fix for a tensor whose partner is missing.
+pub(super) const NAME_THE_FOLDER: &str = "Name the model's folder with all its shards.";
+
+/// The last parts of the names of the transposed layers, in [`CONV1D_FAMILIES`].
 const CONV1D_LAYERS: [&str; 4] = ["c_attn", "c_fc", "c_proj", "q_attn"];
 
 /// A layer's description takes about a hundred bytes.
@@ -32,7 +36,8 @@ impl<'a> Evidence<'a> {
     pub(super) fn new(checkpoint: &'a Checkpoint) -> Self {
         let tensors = checkpoint.tensors().map(|tensor| (tensor.name(), tensor)).collect();
         let family = checkpoint.config_value::<String>(&["model_type"]);
-        let has_conv1d_layers = family.is_some_and(|family| CONV1D_FAMILIES.contains(&&*family));
+        let has_conv1d_layers =
+            family.is_some_and(|family| CONV1D_FAMILIES.split(' ').any(|listed| listed == family));
         Self { checkpoint, config: Value::Null, tensors, has_conv1d_layers }
     }
 
@@ -58,7 +63,7 @@ impl<'a> Evidence<'a> {
         self.sibling(tensor, from, to).ok_or_else(|| {
             let cause =
                 format!("the '{}' that goes with it is missing", to.trim_start_matches('.'));
-            tensor.error(cause).fix("Name the model's folder with all its shards.")
+            tensor.error(cause).fix(NAME_THE_FOLDER)
         })
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use narrowcast::{Block, Element};
 use serde_json::Value;
 
-use super::evidence::layer_name;
+use super::evidence::{KEEP_CONFIG, layer_name};
 use super::keys::{Key, Keys, OTHERS};
 use super::{Evidence, Layout};
 use crate::container::Tensor;
@@ -226,8 +226,6 @@ impl Settings {
 fn ones(bits: u64) -> u32 {
     u32::MAX / ((1 << bits) - 1)
 }
-
-const KEEP_CONFIG: &str = "Keep the checkpoint with its own config.json.";
 
 /// The block for a config's `group_size`, where -1 means a whole row.
 pub(super) fn group(size: i64) -> Block {

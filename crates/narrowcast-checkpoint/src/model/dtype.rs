@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use narrowcast::Element;
 
-use crate::container::{Checkpoint, Container, JsonFile, Member};
+use crate::container::{Checkpoint, JsonFile, Member};
 
 /// The types that a loader takes as a model's dtype.
 pub(crate) const MODEL_TYPES: [Element; 4] =
@@ -84,8 +84,7 @@ pub(crate) fn preserve_model_type(checkpoint: &mut Checkpoint, to: Element) {
 }
 
 fn add_top_dtype(checkpoint: &mut Checkpoint, element: Element) {
-    if let Container::Folder(folder) = &mut checkpoint.container
-        && let Some(config) = &mut folder.config
+    if let Some(config) = checkpoint.config_mut()
         && dtypes(config).iter().all(|member| member.depth > 0)
     {
         config.set(&["dtype"], &element.to_string());
@@ -94,8 +93,7 @@ fn add_top_dtype(checkpoint: &mut Checkpoint, element: Element) {
 
 /// Replaces each dtype that the config has, unless transformers would fail to load `element`.
 pub(crate) fn set_model_type(checkpoint: &mut Checkpoint, element: Element) {
-    if let Container::Folder(folder) = &mut checkpoint.container
-        && let Some(config) = &mut folder.config
+    if let Some(config) = checkpoint.config_mut()
         && let Some(element) = as_model_type(element)
     {
         config.replace(&dtypes(config), &element.to_string());

@@ -4,6 +4,9 @@ use super::Selection;
 use super::names::is_tower;
 use crate::container::Checkpoint;
 
+/// The families in which transformers keeps some layers' weights as [inputs, outputs].
+pub(crate) const CONV1D_FAMILIES: &str = "clvp decision_transformer gpt2 imagegpt openai-gpt";
+
 /// The `model_type` of a model, and those of its parts but for the towers, which are left alone.
 pub(crate) struct Families(Vec<String>);
 

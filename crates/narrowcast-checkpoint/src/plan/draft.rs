@@ -4,8 +4,6 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use narrowcast::Element;
-
 use super::contents::{Contents, Head, PlannedFile, outputs};
 use super::sequence::Sequence;
 use super::step::{CopyBytes, Step};
@@ -14,7 +12,7 @@ use crate::container::{
     Checkpoint, Container, Folder, JsonFile, MAX_HEADER_BYTES, Shapes, Shard, Tensor, TensorInfo,
 };
 use crate::error::{Error, Result};
-use crate::model::set_model_type;
+
 use crate::output::{Destination, Output};
 
 /// The decision for one source tensor.
@@ -103,11 +101,6 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// Records in the config that the model's weights are now of type `element`.
-    pub(crate) fn set_config_dtype(&mut self, element: Element) {
-        set_model_type(&mut self.checkpoint, element);
-    }
-
     pub(crate) fn finish(self, output: Output) -> Result<Plan> {
         self.finish_around(output, Vec::new())
     }

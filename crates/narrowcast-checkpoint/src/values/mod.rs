@@ -16,7 +16,8 @@ pub use accuracy::Accuracy;
 pub(crate) use derived::{Axis, deinterleave, plus_one};
 pub(crate) use ggml::Ggml;
 pub(crate) use scaled::{
-    Codebook, DAMAGED, NestedScales, Offsets, Parts, Plane, Recode, Scaled, TensorScales,
+    Codebook, DAMAGED, NestedScales, Offsets, Parts, Plane, Recode, SWIZZLE_TILE, Scaled,
+    TensorScales,
 };
 pub(crate) use slice::{Cut, slice};
 pub(crate) use view::View;

@@ -11,7 +11,7 @@ use crate::container::Checkpoint;
 use crate::error::{Error, Result};
 use crate::io::{Sink, Window, scratch};
 use crate::layout::{Model, Part, marks_the_layout, remove_config_but_for};
-use crate::model::{MODEL_TYPES, Reason, model_type};
+use crate::model::{MODEL_TYPES, Reason, model_type, set_model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Outcome, Plan, Step};
 use crate::values::{Accuracy, DAMAGED, Input, Scaled, Values, Worker};
@@ -118,9 +118,8 @@ impl Plan {
         drop(model);
 
         remove_config_but_for(&mut checkpoint, &kept);
-        let mut draft = Draft { checkpoint, entries, notes };
-        draft.set_config_dtype(to);
-        draft.finish(output)
+        set_model_type(&mut checkpoint, to);
+        Draft { checkpoint, entries, notes }.finish(output)
     }
 }
 

@@ -144,10 +144,10 @@ impl Weight {
         let count = usize::try_from(self.info().count()).map_err(|_| Error::out_of_memory())?;
         let mut values = allocation::try_zeroed_vec(count).map_err(|()| Error::out_of_memory())?;
         let row_length = self.info().matrix()[1];
-        let windows = self.values.windows();
+
         let mut input = Input::default();
         let mut piece = Vec::new();
-        for window in (0..if count == 0 { 0 } else { windows.len() }).map(|i| windows.get(i)) {
+        for window in self.values.windows().iter() {
             piece.resize(window.count(), T::default());
             self.values.read(&window, Cast::new(), &mut input, &mut piece)?;
             for (row, piece) in window.rows.clone().zip(piece.chunks(window.width())) {

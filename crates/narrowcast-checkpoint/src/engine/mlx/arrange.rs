@@ -85,8 +85,7 @@ fn drop_idle_biases(checkpoint: &Checkpoint, sources: Vec<Source>) -> Result<Vec
 }
 
 fn is_zero(values: &Values) -> Result<bool> {
-    let windows = values.windows();
-    for window in (0..windows.len()).map(|index| windows.get(index)) {
+    for window in values.windows().iter() {
         let mut numbers = vec![0.0_f32; window.count()];
         values.read(&window, Cast::new(), &mut Input::default(), &mut numbers)?;
         if numbers.iter().any(|&number| number != 0.0) {

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::families::{OVERRIDE_THE_VOCABULARY, REQUIRED};
-use crate::container::{Checkpoint, Container};
+use crate::container::Checkpoint;
 use crate::model::Families;
 
 const TEXT: &str = "text_config";
@@ -30,8 +30,7 @@ pub(super) fn lacking(checkpoint: &Checkpoint) -> Vec<&'static str> {
 /// Says again what the config says, in the fields that mlx-lm reads. Returns a note if that adds any.
 pub(super) fn restate(checkpoint: &mut Checkpoint) -> Vec<String> {
     let edits = edits(checkpoint);
-    if let Container::Folder(folder) = &mut checkpoint.container
-        && let Some(config) = &mut folder.config
+    if let Some(config) = checkpoint.config_mut()
         && !edits.is_empty()
     {
         edits.iter().for_each(|(keys, value)| config.set(keys, value));

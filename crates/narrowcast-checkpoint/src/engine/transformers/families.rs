@@ -3,7 +3,7 @@
 
 use narrowcast::{Block, Element, Scheme};
 
-use crate::model::Families;
+use crate::model::{CONV1D_FAMILIES, Families};
 
 /// Why transformers cannot load a family under some schemes.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ pub(super) fn is_packed(scheme: Scheme) -> bool {
 
 /// The families are separated by white space.
 const OBSTACLES: [(Obstacle, &str); 7] = [
-    (Obstacle::Conv1D, "clvp decision_transformer gpt2 imagegpt openai-gpt"),
+    (Obstacle::Conv1D, CONV1D_FAMILIES),
     (
         Obstacle::Rearranged,
         "dinov2 dinov2_with_registers gradium_phonon_tts inkling_mm_model llama4 llama4_text

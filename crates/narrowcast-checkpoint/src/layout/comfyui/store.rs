@@ -8,10 +8,7 @@ use crate::error::Result;
 use crate::io::{Sink, Window};
 use crate::layout::{Encoding, Store, multiplier};
 use crate::model::Selection;
-use crate::values::Blocks;
-
-/// The rows and columns of a tile of swizzled scales.
-const TILE: [u64; 2] = [128, 4];
+use crate::values::{Blocks, SWIZZLE_TILE};
 
 /// ComfyUI quantizes a layer's input too, unless it is told otherwise. It finds scales for that as
 /// it goes, except under plain FP8, where it clips the input at 448.
@@ -25,7 +22,7 @@ fn layer_config(weight: &Encoding) -> &'static [u8] {
 }
 
 fn padded_grid(weight: &Encoding) -> [u64; 2] {
-    [0, 1].map(|axis| weight.grid()[axis].next_multiple_of(TILE[axis]))
+    [0, 1].map(|axis| weight.grid()[axis].next_multiple_of(SWIZZLE_TILE[axis]))
 }
 
 impl Store for ComfyUi {
@@ -64,7 +61,8 @@ impl Store for ComfyUi {
             let shape = [grid.height(), grid.width()];
             let mut tiles = vec![0; swizzled_bytes(shape).expect("a window is small")];
             swizzle(blocks.scales, shape, &mut tiles).expect("both buffers have that shape");
-            let start = grid.rows.start * padded_grid(weight)[1] + grid.columns.start * TILE[0];
+            let start =
+                grid.rows.start * padded_grid(weight)[1] + grid.columns.start * SWIZZLE_TILE[0];
             sink.write(1, start, &tiles)?;
         }
         if !window.is_first() {
@@ -90,7 +88,7 @@ impl Store for ComfyUi {
 
     fn unit(&self, scheme: Scheme) -> [u64; 2] {
         match scheme.block() {
-            Block::Group(size) => [TILE[0], TILE[1] * size as u64],
+            Block::Group(size) => [SWIZZLE_TILE[0], SWIZZLE_TILE[1] * size as u64],
             _ => [1, 8],
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::CompressedTensorsStore;
 use super::modules::{ignored, targets};
-use crate::container::{Checkpoint, Container};
+use crate::container::Checkpoint;
 use crate::layout::CONFIG_KEY;
 use crate::model::Selection;
 
@@ -125,9 +125,7 @@ struct Arguments {
 
 /// In `config.json` or, without one, in the metadata of each file.
 pub(super) fn record(checkpoint: &mut Checkpoint, config: &Value) {
-    if let Container::Folder(folder) = &mut checkpoint.container
-        && let Some(file) = &mut folder.config
-    {
+    if let Some(file) = checkpoint.config_mut() {
         return file.set(&[CONFIG_KEY], config);
     }
     for shard in &mut checkpoint.shards {

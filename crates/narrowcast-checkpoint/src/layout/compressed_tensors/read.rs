@@ -11,6 +11,7 @@ use crate::container::Tensor;
 use crate::error::Result;
 use crate::io::Window;
 use crate::layout::block_fp8::{are_exponents, tile};
+use crate::layout::evidence::KEEP_CONFIG;
 use crate::layout::keys::{Key, Keys};
 use crate::layout::{Evidence, Layout};
 use crate::values::{Input, Offsets, Parts, Plane, Recode, Scaled, TensorScales, Values};
@@ -128,7 +129,7 @@ fn parts(tensor: &Tensor, evidence: &Evidence<'_>) -> Result<Option<Parts>> {
     let declared = declared_for(&codes, is_packed, scales, config).ok_or_else(|| {
         tensor
             .error(format_args!("no group of its config has {} elements", codes.element()))
-            .fix("Keep the checkpoint with its own config.json.")
+            .fix(KEEP_CONFIG)
     })?;
     let part = |name, is_needed: fn(&&Value) -> bool| {
         if !declared.is_empty() && declared.iter().all(is_needed) {

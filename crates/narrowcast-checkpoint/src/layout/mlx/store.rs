@@ -4,7 +4,7 @@ use narrowcast::{Block, Element, Scheme, TensorScale};
 use serde_json::{Value, json};
 
 use super::Mlx;
-use crate::container::{Checkpoint, Container, TensorInfo};
+use crate::container::{Checkpoint, TensorInfo};
 use crate::error::Result;
 use crate::io::{Sink, Window};
 use crate::layout::{CONFIG_KEY, Encoding, Store};
@@ -48,10 +48,8 @@ impl Store for Mlx {
             }
         }
         config.sort_all_objects();
-        if let Container::Folder(folder) = &mut checkpoint.container
-            && let Some(file) = &mut folder.config
-        {
-            file.set(&["quantization"], &config);
+        if let Some(file) = checkpoint.config_mut() {
+            file.set(&[super::CONFIG_KEY], &config);
             // As mlx-lm writes it. With this key transformers refuses the model, and does not misread it.
             file.set(&[CONFIG_KEY], &config);
         }

@@ -16,7 +16,7 @@ use std::ops::Range;
 use narrowcast::{Block, Quantized, Scheme};
 
 pub(crate) use parts::{Codebook, Parts};
-pub(crate) use plane::{Plane, Recode};
+pub(crate) use plane::{Plane, Recode, SWIZZLE_TILE};
 pub(crate) use scales::{DAMAGED, NestedScales, Offsets, TensorScales};
 
 use groups::Groups;

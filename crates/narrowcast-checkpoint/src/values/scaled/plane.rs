@@ -10,6 +10,9 @@ use crate::container::Tensor;
 use crate::error::Result;
 use crate::io::{Reader, Window};
 
+/// The rows and columns of a tile of swizzled scales.
+pub(crate) const SWIZZLE_TILE: [u64; 2] = [128, 4];
+
 /// Where the bytes of a row lie.
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
@@ -297,20 +300,19 @@ impl Plane {
     }
 
     fn read_tiles(&self, window: &Window, reader: &mut Reader, bytes: &mut Vec<u8>) -> Result<()> {
-        const TILE: [u64; 2] = [128, 4];
-        const TILE_BYTES: u64 = TILE[0] * TILE[1];
-        let tiles = window.in_blocks(TILE);
-        let band_bytes = self.stored_extent()[1].div_ceil(TILE[1]) * TILE_BYTES;
+        const TILE_BYTES: u64 = SWIZZLE_TILE[0] * SWIZZLE_TILE[1];
+        let tiles = window.in_blocks(SWIZZLE_TILE);
+        let band_bytes = self.stored_extent()[1].div_ceil(SWIZZLE_TILE[1]) * TILE_BYTES;
         let mut swizzled = Vec::new();
         let stored = tiles.in_bytes(8 * TILE_BYTES as u32);
         reader.gather(&self.tensor, band_bytes, &stored, &mut swizzled)?;
 
-        let width = tiles.width() * TILE[1] as usize;
+        let width = tiles.width() * SWIZZLE_TILE[1] as usize;
         bytes.resize(swizzled.len(), 0);
         unswizzle(&swizzled, [swizzled.len() / width, width], bytes).expect(SIZED);
-        bytes.drain(..(window.rows.start % TILE[0]) as usize * width);
+        bytes.drain(..(window.rows.start % SWIZZLE_TILE[0]) as usize * width);
         bytes.truncate(window.height() * width);
-        let skipped = (window.columns.start % TILE[1]) as usize;
+        let skipped = (window.columns.start % SWIZZLE_TILE[1]) as usize;
         reframe(bytes, width, skipped..skipped + window.width());
         Ok(())
     }

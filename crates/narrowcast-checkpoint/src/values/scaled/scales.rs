@@ -211,7 +211,7 @@ impl Scales {
     /// Fails if a scale or an offset is not finite.
     pub(super) fn check(&self, reader: &mut Reader) -> Result<()> {
         let windows = Windows::new(self.grid(), [1, 1]);
-        for window in (0..windows.len()).map(|index| windows.get(index)) {
+        for window in windows.iter() {
             let values = self.read_values(&window, reader)?;
             let Some(index) = values.iter().position(|value| !value.is_finite()) else { continue };
             let [row, column] = window.locate(index / self.numbers_per_block());

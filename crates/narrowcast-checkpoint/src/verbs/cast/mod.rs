@@ -9,7 +9,7 @@ use narrowcast::{Element, Overflow, Rounding, TypeNames};
 use crate::container::{Checkpoint, Container, Tensor, TensorInfo, names, safetensors};
 use crate::error::{Error, Result};
 use crate::layout::{Model, remove_stale_config};
-use crate::model::{Reason, preserve_model_type};
+use crate::model::{Reason, preserve_model_type, set_model_type};
 use crate::output::Output;
 use crate::plan::{Action, Draft, Entry, Plan};
 use crate::verbs::patterns::Patterns;
@@ -160,11 +160,10 @@ fn cast_model(
             notes.push("the output could pass for a quantized checkpoint, so narrowcast will need `unscaled` to read it".into());
         }
     }
-    let mut draft = Draft { checkpoint, entries, notes };
     if converts {
-        draft.set_config_dtype(to);
+        set_model_type(&mut checkpoint, to);
     }
-    draft.finish(output)
+    Draft { checkpoint, entries, notes }.finish(output)
 }
 
 /// Gives the checkpoint the types and the surroundings that a reader of the output will find.

@@ -62,7 +62,7 @@ impl Carrier {
 fn has_scale_below(least: f32, values: &Values) -> Result<bool> {
     let windows = Windows::new(values.info().matrix(), [1, 16]);
     let mut input = Input::default();
-    for window in (0..windows.len()).map(|index| windows.get(index)) {
+    for window in windows.iter() {
         let codes = values.read_blocks(&window, &mut input)?.scales.iter();
         if codes
             .map(|&code| F8E4M3FN::from_bits(code).to_f32())
