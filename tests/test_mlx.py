@@ -157,7 +157,7 @@ def test_a_stack_has_one_scheme_and_all_its_experts(command, mixture, tmp_path):
 def test_the_report_drops_no_expert(command, mixture, tmp_path):
     report = command.json("quantize", mixture, tmp_path / "mlx", "--to", "mxfp4", "--for", "mlx")
     actions = [each["action"] for each in report["tensors"] if ".experts." in each["name"]]
-    assert collections.Counter(actions) == {"quantize": 2 * 3, "stack": 2 * 3 * 10}
+    assert collections.Counter(actions) == {"quantize": 2 * 3, "merge": 2 * 3 * 10}
 
 
 def test_each_expert_of_a_stack_has_its_own_calibration(write, mixture, tmp_path):

@@ -1,3 +1,5 @@
+//! The crate's one error, and the escaping of what it quotes from files.
+
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io;
@@ -145,7 +147,8 @@ fn abridged(text: &str) -> Cow<'_, str> {
     format!("{}…{}", &text[..head], &text[tail..]).into()
 }
 
-/// Escapes what could steer a terminal, so that a name read from a file is safe to print.
+/// Escapes what could steer a terminal, so that a name read from a file is safe to print. Tensors'
+/// names and notes come as the file has them; an [`Error`]'s message is escaped already.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');

@@ -33,7 +33,7 @@ pub use container::TensorInfo;
 pub use engine::{Engine, GgufMix};
 pub use error::{Error, printable};
 pub use io::Control;
-/// The crate of GGUF's block types.
+/// The crate of GGUF's block types, whose `Type` this one takes and gives.
 pub use narrowcast_ggml as ggml;
 pub use output::Output;
 pub use plan::{Action, Outcome, Plan, Report, TensorReport};

@@ -13,7 +13,7 @@ const FLAGS: [(&str, &str); 12] = [
     ("`source`", "--from"),
     ("`threads`", "--threads"),
     ("`to`", "--to"),
-    ("`unscaled`", "--unscaled"),
+    ("`assume_unscaled`", "--assume-unscaled"),
 ];
 
 pub(crate) fn spell(message: &str) -> String {

@@ -19,7 +19,7 @@ pub(crate) struct Job {
     /// A .safetensors or .gguf file, a model's folder, its index file, or (for cast) a .npy file
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// Where to write the result, which is of the same kind
+    /// Where to write the result, which is of the same kind (for comfyui, one file)
     #[arg(value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
@@ -40,7 +40,7 @@ pub(crate) struct Job {
 
 #[derive(clap::Args)]
 pub(crate) struct Keep {
-    /// Leave the tensors whose whole name matches as they are, as in '*norm*' (repeatable)
+    /// Leave the tensors whose whole name matches as they are, as in '*norm*' or '*.o_proj.weight': the name includes .weight (repeatable)
     #[arg(long, value_name = "GLOB")]
     pub keep: Vec<String>,
 }

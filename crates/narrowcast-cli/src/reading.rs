@@ -4,5 +4,5 @@
 pub(crate) struct Reading {
     /// Take narrow tensors without known scales at face value, whatever lies beside them
     #[arg(long)]
-    pub unscaled: bool,
+    pub assume_unscaled: bool,
 }

@@ -18,7 +18,7 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
         let becomes = &match tensor.action {
             Action::Copy => "unchanged".into(),
             Action::Drop => "dropped".into(),
-            Action::Stack => "stacked".into(),
+            Action::Merge => "merged".into(),
             _ => tensor.outputs.iter().take(2).map(describe).collect::<Vec<_>>().join(" × "),
         };
         let shape = format!("{:?}", source.shape());
@@ -31,8 +31,10 @@ pub(crate) fn plan(printer: &mut Printer, report: &Report) {
 
 pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
     overview(printer, report, "Wrote");
-    let total = report.outcome.unwrap_or_default();
+
     printer.field("Time", format_args!("{seconds:.2} s"));
+    let Some(total) = report.outcome else { return };
+    // `quantize` has a total even if it only carried codes over.
     let is_repacked = |tensor: &TensorReport| tensor.action == Action::Repack;
     if report.tensors.iter().any(is_repacked)
         && report.tensors.iter().all(|tensor| tensor.outcome.is_none())
@@ -77,7 +79,7 @@ fn overview(printer: &mut Printer, report: &Report, verb: &str) {
         (Action::Quantize, "quantized"),
         (Action::Repack, "repacked"),
         (Action::Dequantize, "dequantized"),
-        (Action::Stack, "stacked"),
+        (Action::Merge, "merged into others"),
         (Action::Copy, "unchanged"),
         (Action::Drop, "dropped"),
     ];

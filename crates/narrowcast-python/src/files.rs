@@ -14,7 +14,7 @@ use crate::runner::until_signal;
 /// A tensor whose data has not been read yet.
 #[pyclass(frozen, module = "narrowcast._native")]
 pub(crate) struct StoredTensor {
-    tensor: narrowcast_checkpoint::StoredTensor,
+    tensor: narrowcast_checkpoint::stored::StoredTensor,
     opened_path: PathBuf,
 }
 
@@ -28,7 +28,7 @@ impl StoredTensor {
 
     fn read_into(&self, py: Python<'_>, target: Array<'_>) -> PyResult<()> {
         let bytes: &mut [u8] = &mut write(&target)?;
-        until_signal(py, |stop| self.tensor.read_into_until(bytes, stop))?
+        until_signal(py, |stop| self.tensor.read_into(bytes, stop))?
             .map_err(|error| file_error(py, error, &self.opened_path))
     }
 }
@@ -36,7 +36,7 @@ impl StoredTensor {
 #[pyfunction]
 pub(crate) fn open_tensors(py: Python<'_>, path: PathBuf) -> PyResult<Vec<StoredTensor>> {
     let tensors = py
-        .detach(|| narrowcast_checkpoint::open(&path))
+        .detach(|| narrowcast_checkpoint::stored::open(&path))
         .map_err(|error| file_error(py, error, &path))?;
     let with_path = |tensor| StoredTensor { tensor, opened_path: path.clone() };
     Ok(tensors.into_iter().map(with_path).collect())
@@ -57,6 +57,6 @@ pub(crate) fn save_tensors(
         described.push((TensorInfo::new(name, dtype, shape), &**bytes));
     }
     let metadata = metadata.as_deref();
-    until_signal(py, |stop| narrowcast_checkpoint::save_until(&path, &described, metadata, stop))?
+    until_signal(py, |stop| narrowcast_checkpoint::stored::save(&path, &described, metadata, stop))?
         .map_err(|error| file_error(py, error, &path))
 }

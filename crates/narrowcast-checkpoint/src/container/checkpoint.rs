@@ -117,6 +117,15 @@ impl Checkpoint {
         matches!(self.container, Container::Gguf(_))
     }
 
+    pub(crate) fn refuse_npy(&self) -> Result<()> {
+        match self.container {
+            Container::Npy { .. } => {
+                Err(Error::in_file(&self.path, "it is a .npy file, not safetensors"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn refuse_gguf(&self, fix: &str) -> Result<()> {
         if !self.is_gguf() {
             return Ok(());

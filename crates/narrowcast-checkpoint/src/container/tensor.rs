@@ -1,3 +1,5 @@
+//! A tensor's name, type and shape, and where its data lies.
+
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::sync::Arc;
@@ -22,7 +24,7 @@ pub struct TensorInfo {
 }
 
 impl TensorInfo {
-    /// Describes a tensor to [`save_until`](crate::save_until).
+    /// Describes a tensor to [`stored::save`](crate::stored::save).
     pub fn new(name: &str, dtype: &'static TypeNames, shape: &[u64]) -> Self {
         Self { name: name.into(), dtype, shape: shape.into(), packed: true, blocks: None }
     }
@@ -44,8 +46,13 @@ impl TensorInfo {
         self.dtype
     }
 
+    /// The type of its blocks, if a GGUF file holds it in ggml's blocks.
+    pub fn block_type(&self) -> Option<Type> {
+        self.blocks
+    }
+
     /// How it is stored, if ggml has that type. Every tensor of a GGUF file has one.
-    pub fn ggml_type(&self) -> Option<Type> {
+    pub(crate) fn ggml_type(&self) -> Option<Type> {
         let element = self.dtype.element()?;
         self.blocks.or_else(|| Type::all().find(|plain| plain.element() == Some(element)))
     }

@@ -71,8 +71,10 @@ impl FromStr for Engine {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let found = Self::ALL.iter().find(|engine| engine.name().eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| {
-            Error::usage(format_args!("'{name}' is no engine")).choose_from(Self::ALL)
+        found.copied().ok_or_else(|| match name.eq_ignore_ascii_case("llama.cpp") {
+            true => Error::usage("llama.cpp loads GGUF, not a layout of safetensors")
+                .fix("Use `Plan::quantize_gguf`."),
+            false => Error::usage(format_args!("'{name}' is no engine")).choose_from(Self::ALL),
         })
     }
 }

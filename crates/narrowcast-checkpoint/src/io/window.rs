@@ -51,6 +51,7 @@ impl Window {
     }
 }
 
+/// The windows that cover a matrix, numbered row by row.
 #[derive(Clone, Copy)]
 pub(crate) struct Windows {
     matrix: [u64; 2],

@@ -82,10 +82,11 @@ fn could_be_quantized(tensor: &Tensor) -> bool {
 pub(super) fn find(
     checkpoint: &Checkpoint,
     shown: Option<&'static dyn Layout>,
-    unscaled: bool,
+    assume_unscaled: bool,
 ) -> Result<Value> {
     let mut search = Search { checkpoint, first: Value::Null, only: None };
-    let has_codes = (shown.is_some() || !unscaled) && checkpoint.tensors().any(could_be_quantized);
+    let has_codes =
+        (shown.is_some() || !assume_unscaled) && checkpoint.tensors().any(could_be_quantized);
     let is_lone_file = checkpoint.folder().is_none();
     if is_lone_file {
         search.metadata(|key, _| key == CONFIG_KEY)?;
@@ -128,8 +129,8 @@ pub(super) fn find(
 struct Search<'a> {
     checkpoint: &'a Checkpoint,
     first: Value,
-    /// The layout that a config must declare, or else it describes another file, as
-    /// narrowcast's own always does.
+    /// For a file that is not its folder's model: the layout that its tensors show. A config that
+    /// declares another, or that narrowcast wrote, describes that model and not this file.
     only: Option<&'static dyn Layout>,
 }
 

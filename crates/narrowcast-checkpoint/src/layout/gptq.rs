@@ -1,5 +1,14 @@
-//! The layout of AutoGPTQ and GPTQModel. Every tensor has a column for each output: `qweight` packs
-//! the inputs down it, and `scales` and `qzeros` have a row for each group.
+//! The layout of AutoGPTQ and GPTQModel. For output `r` and input `c`:
+//!
+//! ```text
+//! g = g_idx[c] if the layer has that, whatever `desc_act` says, and else c / group_size
+//! q = code c down column r of qweight
+//! z = code r along row g of qzeros, plus one in the format `gptq`
+//! weight[r, c] = (q - z) × scales[g, r]
+//! ```
+//!
+//! The 32-bit words of such a column or row are one stream of bits, lowest first, so a code of three
+//! bits can span two words.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -144,10 +153,10 @@ impl Layout for Gptq {
 struct Settings {
     widths: BTreeSet<u64>,
     blocks: Vec<Block>,
-    /// The first version stores each zero point less one.
+    /// The format `gptq` stores each zero point less one, wrapping: 0 becomes the largest code.
     is_v1: bool,
-    /// GPTQModel takes those ones from a whole word, so a zero borrows from the next code.
-    borrows: bool,
+    /// The major version of GPTQModel, if that wrote it.
+    gptqmodel: Option<u32>,
     /// These two hold only if they do for every layer.
     is_symmetric: bool,
     is_reordered: bool,
@@ -165,7 +174,7 @@ impl Settings {
             widths: layers().filter_map(|layer| layer["bits"].as_u64()).collect(),
             blocks: sizes.into_iter().map(group).collect(),
             is_v1: !is_v2("format") && !is_v2("checkpoint_format"),
-            borrows: config["meta"]["quantizer"].to_string().contains("gptqmodel"),
+            gptqmodel: gptqmodel_version(config),
             is_symmetric: config["sym"] == true && layers().all(|layer| layer["sym"] != false),
             is_reordered: config["desc_act"] == true && layers().all(|x| x["desc_act"] != false),
         }
@@ -186,7 +195,7 @@ impl Settings {
             false => evidence.sibling(tensor, "qweight", "g_idx"),
         };
         let mut codes = Plane::down_columns(tensor, element);
-        // The last word may be padded.
+        // GPTQModel may pad the last word. Only `g_idx` can tell, which it always writes.
         if let Some(inputs) = indices.map(|indices| indices.count())
             && inputs.saturating_mul(bits).div_ceil(32) == tensor.shape[0]
         {
@@ -194,12 +203,17 @@ impl Settings {
         }
         self.check_version(zeros, bits)?;
         let zero_points = Plane::new(zeros, element).shaped([groups, outputs]).transposed();
-        let offsets = if !self.is_v1 {
-            Offsets::ZeroPoints(zero_points)
-        } else if self.borrows && bits != 3 {
-            Offsets::ZeroPoints(zero_points.recoded(Recode::AddToWords(ones(bits))))
-        } else {
-            Offsets::ZeroPointsLessOne(zero_points)
+        let offsets = match (self.gptqmodel, bits) {
+            _ if !self.is_v1 => Offsets::ZeroPoints(zero_points),
+            // It subtracted constants that are not a one in each code of three bits.
+            (Some(..7), 3) => {
+                let what = "the 3-bit zero points of GPTQModel before 7.0";
+                return Err(evidence.unsupported_in(zeros, what));
+            }
+            (None, _) | (_, 3) => Offsets::ZeroPointsLessOne(zero_points),
+            // Where codes fill a word, it subtracts from the whole word, so a zero point of 0
+            // borrows from the next.
+            _ => Offsets::ZeroPoints(zero_points.recoded(Recode::AddToWords(ones(bits)))),
         };
         let parts = packed_layer(tensor, codes, scales, &self.blocks, evidence)?;
         Ok(Some(Parts { offsets: Some(offsets), groups: indices.cloned(), ..parts }))
@@ -208,10 +222,11 @@ impl Settings {
     /// Symmetric zero points are all the middle code, which shows a config that has the wrong
     /// version. Loaders disagree about such a file, since some do not read them.
     fn check_version(&self, zeros: &Tensor, bits: u64) -> Result<()> {
-        if !self.is_symmetric || bits == 3 || zeros.count() == 0 {
+        if !self.is_symmetric || zeros.count() == 0 {
             return Ok(());
         }
-        let in_other_version = ((1 << (bits - 1)) - u32::from(!self.is_v1)) * ones(bits);
+        let other_code = (1 << (bits - 1)) - u32::from(!self.is_v1);
+        let in_other_version = ones(bits).wrapping_mul(other_code);
         if *Reader::default().elements(zeros, 0..1)? != in_other_version.to_le_bytes() {
             return Ok(());
         }
@@ -222,9 +237,17 @@ impl Settings {
     }
 }
 
-/// A word in which each code is one.
+/// The first word of codes that are all one.
 fn ones(bits: u64) -> u32 {
-    u32::MAX / ((1 << bits) - 1)
+    (0..32).step_by(bits as usize).map(|place| 1 << place).sum()
+}
+
+/// From a name such as `gptqmodel:2.2.0`, alone or in a list. Without a number it counts as the oldest.
+fn gptqmodel_version(config: &Value) -> Option<u32> {
+    let quantizers = config["meta"]["quantizer"].to_string();
+    let (_, version) = quantizers.split_once("gptqmodel")?;
+    let major = version.strip_prefix(':').and_then(|version| version.split('.').next());
+    Some(major.and_then(|major| major.parse().ok()).unwrap_or(0))
 }
 
 /// The block for a config's `group_size`, where -1 means a whole row.

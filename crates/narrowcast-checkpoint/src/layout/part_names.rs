@@ -46,8 +46,8 @@ pub(crate) fn serves_activations(auxiliary: &TensorInfo) -> bool {
         || stack_of_input_scale(last).is_some()
 }
 
-/// A model can have a real parameter of such a name. That is a vector, unless `keeps_scalars` says
-/// that the checkpoint quantizes no outputs or caches.
+/// Whether a tensor is one of [`AUXILIARY`]. A model can have a real parameter called `k_scale` too,
+/// so a vector of such a name is not, and under `keeps_scalars` neither is a scalar.
 pub(super) fn is_auxiliary(tensor: &TensorInfo, keeps_scalars: bool) -> bool {
     let (_, last) = tensor.module_and_last();
     let is_unmistakable =

@@ -45,27 +45,27 @@ pub(crate) struct Model<'a> {
 
 impl<'a> Model<'a> {
     /// Fails for a checkpoint that is quantized in a way that would not decode correctly. With
-    /// `unscaled`, the user vouches that there are no scales but those of a known layout.
-    pub(crate) fn recognise(checkpoint: &'a Checkpoint, unscaled: bool) -> Result<Self> {
-        Self::explain(checkpoint, unscaled).map_err(|error| {
-            if unscaled || Self::explain(checkpoint, true).is_err() {
+    /// `assume_unscaled`, the user vouches that there are no scales but those of a known layout.
+    pub(crate) fn recognise(checkpoint: &'a Checkpoint, assume_unscaled: bool) -> Result<Self> {
+        Self::explain(checkpoint, assume_unscaled).map_err(|error| {
+            if assume_unscaled || Self::explain(checkpoint, true).is_err() {
                 return error;
             }
             error.further_fix(
-                "If you know that this scales no tensor, as in a file that narrowcast wrote, add `unscaled`.",
+                "If you know that this scales no tensor, as in a file that narrowcast wrote, add `assume_unscaled`.",
             )
         })
     }
 
-    /// Whether the checkpoint is read only with `unscaled`.
+    /// Whether the checkpoint is read only with `assume_unscaled`.
     pub(crate) fn is_ambiguous(checkpoint: &'a Checkpoint) -> bool {
         Self::explain(checkpoint, false).is_err() && Self::explain(checkpoint, true).is_ok()
     }
 
-    fn explain(checkpoint: &'a Checkpoint, unscaled: bool) -> Result<Self> {
+    fn explain(checkpoint: &'a Checkpoint, assume_unscaled: bool) -> Result<Self> {
         let mut evidence = Evidence::new(checkpoint);
         let shown = LAYOUTS.into_iter().find(|layout| layout.is_shown(&evidence));
-        evidence.config = configs::find(checkpoint, shown, unscaled)?;
+        evidence.config = configs::find(checkpoint, shown, assume_unscaled)?;
         if ComfyUi.is_shown(&evidence) {
             evidence.config = comfyui::config(&evidence)?;
         }
@@ -74,10 +74,11 @@ impl<'a> Model<'a> {
             Value::Null => shown,
             config => Some(declared_layout(checkpoint, config)?),
         };
-        // `quantize` copies a model's parameters, whatever their names.
+        // In our own output every scale is known, so any other tensor is a parameter of the model,
+        // whatever its name suggests.
         let is_own = compressed_tensors::is_own(&evidence.config);
         let model = match layout {
-            Some(layout) => Self::pair(layout, &evidence, is_own, unscaled)?,
+            Some(layout) => Self::pair(layout, &evidence, is_own, assume_unscaled)?,
             None => Self::plain(checkpoint),
         };
         model
@@ -86,7 +87,7 @@ impl<'a> Model<'a> {
         if !is_own {
             model.check_other_shards(checkpoint)?;
         }
-        if !is_own && !unscaled {
+        if !is_own && !assume_unscaled {
             model.check_neighbours()?;
         }
         Ok(model)
@@ -96,7 +97,7 @@ impl<'a> Model<'a> {
         layout: &dyn Layout,
         evidence: &Evidence<'a>,
         is_own: bool,
-        unscaled: bool,
+        assume_unscaled: bool,
     ) -> Result<Self> {
         let checkpoint = evidence.checkpoint;
         let mut weights = HashMap::new();
@@ -123,7 +124,7 @@ impl<'a> Model<'a> {
             } else if let Some(weight) = stack_served_by(tensor) {
                 Ok(Part::Auxiliary(tensor, Some(weight.clone())))
             } else if owners.contains_key(tensor.name())
-                || is_auxiliary(tensor, is_own || unscaled)
+                || is_auxiliary(tensor, is_own || assume_unscaled)
                 || layout.is_auxiliary(tensor, evidence)
             {
                 let owner = owners

@@ -9,7 +9,7 @@ use super::{Families, Role};
 use crate::container::TensorInfo;
 use crate::values::Values;
 
-/// Numbers that an engine takes as one tensor.
+/// Numbers that an engine takes as one tensor: a stored tensor's, or a part or a rearrangement of them.
 #[derive(Clone)]
 pub(crate) struct Source {
     pub values: Values,
@@ -92,6 +92,7 @@ pub(crate) enum Decision {
     Leave(Reason),
 }
 
+/// What becomes of one [`Source`].
 pub(crate) struct Choice {
     pub source: Source,
     pub role: Role,
@@ -127,6 +128,7 @@ impl Choice {
     }
 }
 
+/// The choices for a whole model.
 pub(crate) struct Selection {
     /// By name, in the order of their origins.
     pub choices: IndexMap<Arc<str>, Choice>,

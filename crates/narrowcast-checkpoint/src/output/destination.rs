@@ -14,7 +14,8 @@ use crate::container::{Checkpoint, Container, has_extension};
 use crate::error::{Error, Result};
 
 /// Where a job writes. It is of the same kind as the input: a file for a file, and a folder for
-/// a folder. For an index it is a folder, or the index's path in one. For a split GGUF model it is one file.
+/// a folder. For an index it is a folder, or the index's path in one. For a split GGUF model, and
+/// for [ComfyUI](crate::Engine::ComfyUi), it is one file.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub(crate) path: PathBuf,

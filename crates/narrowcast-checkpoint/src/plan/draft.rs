@@ -52,6 +52,13 @@ impl Entry {
         Self::new(tensor.info.clone(), Action::Drop, reason, Vec::new(), nothing)
     }
 
+    /// The entry of a tensor that is written among the outputs of another.
+    pub(crate) fn merged(tensor: &Tensor, reason: &'static str) -> Self {
+        let mut entry = Self::absent(tensor, reason);
+        entry.report.action = Action::Merge;
+        entry
+    }
+
     /// The entry of a tensor that is written in these parts, under the action of the first.
     pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
         let mut parts = parts.into_iter().peekable();
@@ -64,7 +71,7 @@ impl Entry {
         for part in parts {
             sequence.push(part.step, report.outputs.len());
             report.outputs.extend(part.report.outputs);
-            // A tensor has an outcome if any of its parts does.
+            // A repacked tensor has no outcome, so that action must not hide a part that has one.
             if report.action == Action::Repack {
                 report.action = part.report.action;
             }
@@ -182,7 +189,8 @@ impl Draft {
             notes,
             tensors,
         };
-        let mut plan = Plan { destination, source_folder, sources, files, steps, report };
+        let mut plan =
+            Plan { destination, source_folder, sources, files, steps, report, has_total: true };
         components.into_iter().for_each(|(name, component)| plan.absorb(&name, component));
         read_paths.extend(plan.sources.iter().map(|file| file.path.clone()));
         plan.destination

@@ -1,3 +1,5 @@
+//! Fills a plan's files, and moves them into place.
+
 use std::fmt;
 use std::fs::File;
 use std::io::Write;
@@ -24,6 +26,8 @@ pub struct Plan {
     /// One for each of the report's tensors.
     pub(super) steps: Vec<Box<dyn Step>>,
     pub(super) report: Report,
+    /// Whether the report gets the sum of its tensors' outcomes.
+    pub(super) has_total: bool,
 }
 
 impl Plan {
@@ -34,6 +38,10 @@ impl Plan {
 
     pub(crate) fn add_notes(&mut self, notes: Vec<String>) {
         self.report.notes.extend(notes);
+    }
+
+    pub(crate) fn without_total(self) -> Self {
+        Self { has_total: false, ..self }
     }
 
     /// Like [`report`](Self::report), for a plan that will not be executed.
@@ -48,7 +56,8 @@ impl Plan {
     /// If a value cannot be converted as asked, a file cannot be read or written, or `control`
     /// stops the job. Then nothing is left behind, and an existing output is unchanged.
     pub fn execute(self, control: &Control) -> Result<Report> {
-        let Self { destination, source_folder, sources, files, steps, mut report } = self;
+        let Self { destination, source_folder, sources, files, steps, mut report, has_total } =
+            self;
         let copies = files.iter().map(|file| match &file.contents {
             Contents::Copy(copy) => copy.chunks(),
             _ => 0,
@@ -99,7 +108,7 @@ impl Plan {
             .iter()
             .filter_map(|tensor| tensor.outcome)
             .for_each(|outcome| total += outcome);
-        report.outcome = Some(total);
+        report.outcome = has_total.then_some(total);
         Ok(report)
     }
 }

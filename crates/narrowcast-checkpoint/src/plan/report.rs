@@ -1,3 +1,5 @@
+//! What a job tells its caller, and the command prints as JSON.
+
 use std::ops::AddAssign;
 use std::path::PathBuf;
 
@@ -24,8 +26,9 @@ pub enum Action {
     Drop,
     /// Its codes and block scales are carried over, perhaps to another layout.
     Repack,
-    /// It is one of a stack, and the report of the stack's first tensor covers it.
-    Stack,
+    /// It is written among the outputs of another tensor, and has none of its own: a scale goes with
+    /// its repacked weight, and an expert with the first of its stack.
+    Merge,
 }
 
 /// What converting some values did to them.
@@ -71,7 +74,8 @@ pub struct TensorReport {
     pub(crate) reason: &'static str,
     /// The tensors that are written for it.
     pub outputs: Vec<TensorInfo>,
-    /// What that did to its values. `None` unless it is cast, quantized or dequantized, and before the plan is executed.
+    /// What that did to its values. `None` unless it is cast, quantized or dequantized, and before
+    /// the plan is executed.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
 }
@@ -97,7 +101,8 @@ pub struct Report {
     pub input_bytes: u64,
     /// The size of the files of tensors that are written.
     pub output_bytes: u64,
-    /// The sum over all converted tensors. `None` before the plan is executed.
+    /// The sum over all converted tensors. `None` before the plan is executed, and for
+    /// [`Plan::repack`](crate::Plan::repack), which does not measure what it carries over.
     #[serde(flatten)]
     pub outcome: Option<Outcome>,
     /// What a user should know, such as which files stay behind.

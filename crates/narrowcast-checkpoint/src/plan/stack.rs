@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::sequence::Sequence;
-use super::{Action, Entry, Outcome, Step};
-use crate::container::{Tensor, TensorInfo};
+use super::{Entry, Outcome, Step};
+use crate::container::TensorInfo;
 use crate::error::Result;
 use crate::io::Sink;
 use crate::values::Worker;
@@ -33,13 +33,6 @@ impl Entry {
             sequence.push(Box::new(Placed { step, place, strides: strides.clone() }), 0);
         }
         Some(Self { report, step: Box::new(sequence) })
-    }
-
-    /// The entry of a tensor that an earlier or later entry has in its stack.
-    pub(crate) fn stacked(tensor: &Tensor) -> Self {
-        let mut entry = Self::absent(tensor, "written with the first expert of its layer");
-        entry.report.action = Action::Stack;
-        entry
     }
 
     /// Moves the outputs to another module.

@@ -1,3 +1,5 @@
+//! The work on one tensor, in chunks.
+
 use std::ops::Range;
 use std::sync::Arc;
 

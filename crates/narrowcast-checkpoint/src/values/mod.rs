@@ -55,6 +55,7 @@ pub(crate) struct Blocks<'a> {
     pub tensor_scale: Option<TensorScale>,
 }
 
+/// The numbers that a tensor stands for. Nothing is read until a window of them is asked for.
 #[derive(Clone)]
 pub(crate) enum Values {
     Plain(Tensor),

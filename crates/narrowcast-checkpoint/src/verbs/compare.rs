@@ -1,3 +1,5 @@
+//! Measures one checkpoint against another, window by window.
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -5,7 +7,7 @@ use indexmap::IndexMap;
 use narrowcast::Cast;
 use serde::Serialize;
 
-use super::ExamineOptions;
+use super::ReadOptions;
 use crate::container::{Checkpoint, Container};
 use crate::error::{Error, Result};
 use crate::io::{Control, Crew, Window, scratch};
@@ -56,10 +58,10 @@ pub fn compare(
     other: impl AsRef<Path>,
     control: &Control,
 ) -> Result<Comparison> {
-    ExamineOptions::new().compare(original, other, control)
+    ReadOptions::new().compare(original, other, control)
 }
 
-impl ExamineOptions {
+impl ReadOptions {
     /// Like [`compare`], with these options for both checkpoints.
     ///
     /// # Errors
@@ -78,7 +80,7 @@ impl ExamineOptions {
 fn compare_paths(
     original: &Path,
     other: &Path,
-    options: &ExamineOptions,
+    options: &ReadOptions,
     control: &Control,
 ) -> Result<Comparison> {
     let (original, other) = (Checkpoint::open(original, None)?, Checkpoint::open(other, None)?);

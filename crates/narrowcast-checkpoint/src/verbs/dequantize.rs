@@ -23,7 +23,7 @@ use crate::verbs::patterns::Patterns;
 pub struct DequantizeOptions {
     to: Option<Element>,
     keep: Vec<String>,
-    unscaled: bool,
+    assume_unscaled: bool,
 }
 
 impl DequantizeOptions {
@@ -41,8 +41,8 @@ impl DequantizeOptions {
     /// Vouches that there are no scales but those of a layout that is read. A narrow tensor without
     /// them is then taken at face value, whatever lies beside it.
     #[must_use]
-    pub fn unscaled(self, unscaled: bool) -> Self {
-        Self { unscaled, ..self }
+    pub fn assume_unscaled(self, assume_unscaled: bool) -> Self {
+        Self { assume_unscaled, ..self }
     }
 
     /// Leaves the weights whose whole name matches this glob quantized, with their scales.
@@ -77,7 +77,7 @@ impl Plan {
             let to = options.to.unwrap_or(Element::BF16);
             return gguf::plan_dequantize(checkpoint, output, to, &keep);
         }
-        let model = Model::recognise(&checkpoint, options.unscaled)?;
+        let model = Model::recognise(&checkpoint, options.assume_unscaled)?;
         model.require_weights(&checkpoint)?;
 
         let to = options.to.unwrap_or_else(|| model_type(&checkpoint));
@@ -123,11 +123,13 @@ impl Plan {
     }
 }
 
+/// Writes any values as a plain tensor. Those that were plain are only rearranged.
 pub(crate) fn decode(values: Values, to: Element, reason: &'static str) -> Entry {
+    let action = if values.plain_element().is_some() { Action::Cast } else { Action::Dequantize };
     let source = values.stored().info.clone();
     let outputs = vec![values.info().with_element(to)];
     let step = DequantizeStep { values, to, has_checked_scales: false.into() };
-    Entry::new(source, Action::Dequantize, reason, outputs, step)
+    Entry::new(source, action, reason, outputs, step)
 }
 
 struct DequantizeStep {

@@ -1,10 +1,12 @@
+//! Describes a checkpoint: from its headers, or with the statistics of its values.
+
 use std::path::{Path, PathBuf};
 
-use narrowcast::{Block, Cast, Element, Rounding, Scheme};
+use narrowcast::{Block, Cast, Element, Offset, Rounding, Scheme};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::ExamineOptions;
+use super::ReadOptions;
 use super::statistics::{Distribution, Statistics, Tally, Thresholds};
 use crate::container::{Checkpoint, Tensor, TensorInfo};
 use crate::error::Result;
@@ -25,7 +27,8 @@ pub struct Inspection {
     pub bytes: u64,
     /// The number of values in the model: a packed weight counts in full, and its scales do not.
     pub parameters: u64,
-    /// `plain`, `unsupported`, or the name of a quantized layout, such as `compressed-tensors` or `mlx`.
+    /// `plain`, `unsupported`, or the name of a quantized layout, such as `compressed-tensors`, `mlx`
+    /// or `gguf`.
     pub layout: &'static str,
     /// What a user should know, such as why the layout is unsupported.
     pub notes: Vec<String>,
@@ -42,7 +45,8 @@ pub struct InspectedTensor {
     /// Its name, type and shape.
     #[serde(flatten)]
     pub info: TensorInfo,
-    /// The block format, if it holds the elements of a quantized weight.
+    /// The block format, if it holds the elements of a quantized weight. A tensor in ggml's blocks
+    /// has a [`block_type`](TensorInfo::block_type) instead.
     #[serde(serialize_with = "scheme_in_parts")]
     pub scheme: Option<Scheme>,
     /// Its values, if they were read. Scales and plain integers have none.
@@ -69,10 +73,16 @@ fn scheme_in_parts<S: Serializer>(
             Block::Row => [Some(1), None],
             _ => [None, None],
         };
+        let offset = scheme.offset().map(|offset| match offset {
+            Offset::Added => "added",
+            Offset::ZeroPoint => "zero-point",
+            _ => "other",
+        });
         json!({
             "name": Scheme::ALL.iter().find(is_named).map(Scheme::to_string),
             "element": scheme.element().to_string(),
             "scale": scheme.scale().to_string(),
+            "offset": offset,
             "block": block,
         })
     };
@@ -85,7 +95,7 @@ fn scheme_in_parts<S: Serializer>(
 ///
 /// If it cannot be read. A layout that is not supported is no error.
 pub fn inspect(input: impl AsRef<Path>) -> Result<Inspection> {
-    ExamineOptions::new().inspect(input)
+    ReadOptions::new().inspect(input)
 }
 
 /// Like [`inspect`], and reads the values for their statistics.
@@ -94,10 +104,10 @@ pub fn inspect(input: impl AsRef<Path>) -> Result<Inspection> {
 ///
 /// If it cannot be read, or its layout is not supported: codes are not the values.
 pub fn inspect_values(input: impl AsRef<Path>, control: &Control) -> Result<Inspection> {
-    ExamineOptions::new().inspect_values(input, control)
+    ReadOptions::new().inspect_values(input, control)
 }
 
-impl ExamineOptions {
+impl ReadOptions {
     /// Like [`inspect`], with these options.
     ///
     /// # Errors
@@ -117,11 +127,7 @@ impl ExamineOptions {
     }
 }
 
-fn describe(
-    input: &Path,
-    options: &ExamineOptions,
-    control: Option<&Control>,
-) -> Result<Inspection> {
+fn describe(input: &Path, options: &ReadOptions, control: Option<&Control>) -> Result<Inspection> {
     let checkpoint = Checkpoint::open(input, None)?;
     let mut notes = Vec::new();
     let (layout, values) = match options.interpret(&checkpoint) {

@@ -50,17 +50,22 @@ impl<'a> Patterns<'a> {
         names: impl Iterator<Item = &'n str>,
         kind: &str,
     ) -> Vec<String> {
-        let mut used = vec![false; self.patterns.len()];
-        for index in names.flat_map(|name| self.set.matches(name)) {
-            used[index] = true;
+        let mut is_used = vec![false; self.patterns.len()];
+        let mut lacks_weight = is_used.clone();
+        for name in names.filter(|_| !self.patterns.is_empty()) {
+            self.set.matches(name).into_iter().for_each(|index| is_used[index] = true);
+            let layer = name.strip_suffix(".weight");
+            let near_misses = layer.into_iter().flat_map(|layer| self.set.matches(layer));
+            near_misses.for_each(|index| lacks_weight[index] = true);
         }
-        let unused = self.patterns.iter().zip(used).filter(|(_, used)| !used);
-        let note = |(pattern, _)| {
-            format!(
-                "{} '{pattern}' matches no {kind}; a pattern must match a whole name",
-                self.option
-            )
+        let note = |index: usize| {
+            let pattern = self.patterns[index];
+            let advice = match lacks_weight[index] {
+                true => format!("it must match a tensor's whole name, so write '{pattern}.weight'"),
+                false => "a pattern must match a whole name".into(),
+            };
+            format!("{} '{pattern}' matches no {kind}; {advice}", self.option)
         };
-        unused.map(note).collect()
+        (0..is_used.len()).filter(|&index| !is_used[index]).map(note).collect()
     }
 }

@@ -20,13 +20,14 @@ pub struct QuantizeOptions {
     rule: Option<ScaleRule>,
     group_size: Option<usize>,
     keep: Vec<String>,
-    unscaled: bool,
+    assume_unscaled: bool,
     calibration: Option<PathBuf>,
     activations: bool,
 }
 
 impl QuantizeOptions {
-    /// Seven schemes that the default engine loads. [`Engine::schemes`] has all of an engine's.
+    /// Seven schemes that the default engine loads. This list never grows: [`Engine::schemes`] has
+    /// all of an engine's.
     pub const SCHEMES: &[Scheme] = &[
         Scheme::FP8,
         Scheme::FP8_TENSOR,
@@ -44,7 +45,7 @@ impl QuantizeOptions {
             rule: None,
             group_size: None,
             keep: Vec::new(),
-            unscaled: false,
+            assume_unscaled: false,
             engine: Engine::default(),
             layers: Vec::new(),
             calibration: None,
@@ -95,12 +96,13 @@ impl QuantizeOptions {
     /// Vouches that there are no scales but those of a layout that is read. A narrow tensor without
     /// them is then taken at face value, whatever lies beside it.
     #[must_use]
-    pub fn unscaled(self, unscaled: bool) -> Self {
-        Self { unscaled, ..self }
+    pub fn assume_unscaled(self, assume_unscaled: bool) -> Self {
+        Self { assume_unscaled, ..self }
     }
 
     /// Leaves the tensors whose whole name matches this glob as they are: plain, or quantized if
-    /// the engine loads their scheme.
+    /// the engine loads their scheme. Unlike a [`layer`](Self::layer)'s, the glob must cover the
+    /// name's `.weight` too.
     #[must_use]
     pub fn keep(mut self, pattern: impl Into<String>) -> Self {
         self.keep.push(pattern.into());
@@ -199,7 +201,7 @@ impl Plan {
             rules: options.engine.rules(),
             targets: Some(targets),
             keep: Patterns::keep(&options.keep)?,
-            unscaled: options.unscaled,
+            assume_unscaled: options.assume_unscaled,
         };
         rewrite(input.as_ref(), output, &request)
     }

@@ -13,20 +13,20 @@ use crate::plan::Plan;
 #[derive(Clone, Debug)]
 pub struct RepackOptions {
     engine: Engine,
-    unscaled: bool,
+    assume_unscaled: bool,
 }
 
 impl RepackOptions {
     /// Writes the layout of this engine.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, unscaled: false }
+        Self { engine, assume_unscaled: false }
     }
 
     /// Vouches that there are no scales but those of a layout that is read. A narrow tensor without
     /// them is then taken at face value, whatever lies beside it.
     #[must_use]
-    pub fn unscaled(self, unscaled: bool) -> Self {
-        Self { unscaled, ..self }
+    pub fn assume_unscaled(self, assume_unscaled: bool) -> Self {
+        Self { assume_unscaled, ..self }
     }
 }
 
@@ -47,8 +47,9 @@ impl Plan {
             rules: options.engine.rules(),
             targets: None,
             keep: Patterns::keep(&[])?,
-            unscaled: options.unscaled,
+            assume_unscaled: options.assume_unscaled,
         };
-        rewrite(input.as_ref(), output, &request)
+        // Carried codes are not measured, and a total would say that nothing was rounded.
+        rewrite(input.as_ref(), output, &request).map(Self::without_total)
     }
 }

@@ -1,12 +1,10 @@
-//! Whole tensors to and from memory, as they are stored.
+//! Whole tensors of safetensors files to and from memory, as they are stored.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::container::{
-    Checkpoint, Container, MAX_HEADER_BYTES, MAX_RANK, Tensor, TensorInfo, safetensors,
-};
+use crate::container::{Checkpoint, MAX_HEADER_BYTES, MAX_RANK, Tensor, TensorInfo, safetensors};
 use crate::error::{Error, Result};
 use crate::output::replace_file;
 
@@ -30,7 +28,7 @@ impl StoredTensor {
     ///
     /// If `bytes` is not of the tensor's size, the file cannot be read or has changed, or `stop`
     /// returns true.
-    pub fn read_into_until(&self, bytes: &mut [u8], mut stop: impl FnMut() -> bool) -> Result<()> {
+    pub fn read_into(&self, bytes: &mut [u8], mut stop: impl FnMut() -> bool) -> Result<()> {
         let tensor = &self.0;
         if bytes.len() as u64 != tensor.bytes() {
             return Err(Error::usage(format_args!(
@@ -51,29 +49,28 @@ impl StoredTensor {
     }
 }
 
-/// Lists the tensors of a safetensors file, a model's folder or an index, as they are stored.
+/// Lists the tensors of a safetensors file, a model's folder or an index, as they are stored: codes
+/// and scales are tensors like any other. [`Weights`](crate::Weights) pairs and decodes them.
 ///
 /// # Errors
 ///
-/// If it cannot be read, or is damaged.
+/// If it cannot be read, is damaged, or is a GGUF or `.npy` file.
 pub fn open(input: impl AsRef<Path>) -> Result<Vec<StoredTensor>> {
     let checkpoint = Checkpoint::open_as_stored(input.as_ref(), None)?;
-    if let Container::Npy { .. } = checkpoint.container {
-        return Err(Error::in_file(&checkpoint.path, "it is a .npy file, not safetensors"));
-    }
+    checkpoint.refuse_npy()?;
     checkpoint.refuse_gguf("Dequantize it to a .safetensors file first.")?;
     Ok(checkpoint.shards.into_iter().flat_map(|shard| shard.tensors).map(StoredTensor).collect())
 }
 
 /// Writes a safetensors file, which appears whole or not at all, and replaces any that is there.
-/// Each tensor's data is as [`StoredTensor::read_into_until`] gives it. Asks `stop` every few
+/// Each tensor's data is as [`StoredTensor::read_into`] gives it. Asks `stop` every few
 /// megabytes, and before it replaces anything.
 ///
 /// # Errors
 ///
 /// If safetensors cannot hold a tensor, its data has the wrong size, the file cannot be written, or
 /// `stop` returns true.
-pub fn save_until(
+pub fn save(
     path: impl AsRef<Path>,
     tensors: &[(TensorInfo, &[u8])],
     metadata: Option<&[(String, String)]>,

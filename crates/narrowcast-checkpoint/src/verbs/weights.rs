@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use narrowcast::{Cast, Quantized, Scalar, Scheme};
 use narrowcast_ggml::Type;
 
-use super::ExamineOptions;
+use super::ReadOptions;
 use crate::container::{Checkpoint, Tensor, TensorInfo};
 use crate::error::{Error, Result};
 use crate::values::{Ggml, Input, Values};
@@ -50,26 +50,18 @@ pub struct GgmlBlocks {
     pub bytes: Vec<u8>,
     /// What multiplies the blocks' values, from the tensor `X.scale` beside `X.weight`: nothing, one
     /// number, or one for each matrix of a stack.
-    pub scales: Vec<f32>,
+    pub tensor_scales: Vec<f32>,
 }
 
-impl Weights {
-    /// Opens a safetensors or GGUF file, a model's folder or an index.
+impl ReadOptions {
+    /// Like [`Weights::open`], with these options.
     ///
     /// # Errors
     ///
-    /// If it cannot be read, or is quantized in a layout that is not supported.
-    pub fn open(input: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(input, &ExamineOptions::new())
-    }
-
-    /// Like [`open`](Self::open), with these options.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`open`](Self::open).
-    pub fn open_with(input: impl AsRef<Path>, options: &ExamineOptions) -> Result<Self> {
+    /// Those of [`Weights::open`].
+    pub fn open_weights(&self, input: impl AsRef<Path>) -> Result<Weights> {
         let checkpoint = Checkpoint::open(input.as_ref(), None)?;
+        checkpoint.refuse_npy()?;
         let weights: Vec<_> = if checkpoint.is_gguf() {
             let weight = |pair: Ggml| Weight {
                 ggml_scales: pair.scales.clone(),
@@ -77,7 +69,7 @@ impl Weights {
             };
             Ggml::pair_up(&checkpoint).into_iter().flatten().map(weight).collect()
         } else {
-            let (_, values) = options.interpret(&checkpoint)?;
+            let (_, values) = self.interpret(&checkpoint)?;
             values
                 .into_iter()
                 .flatten()
@@ -93,7 +85,18 @@ impl Weights {
                     .error("another tensor stands for the same weight"));
             }
         }
-        Ok(Self { path: input.as_ref().into(), by_name })
+        Ok(Weights { path: input.as_ref().into(), by_name })
+    }
+}
+
+impl Weights {
+    /// Opens a safetensors or GGUF file, a model's folder or an index.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is a `.npy` file, or is quantized in a layout that is not supported.
+    pub fn open(input: impl AsRef<Path>) -> Result<Self> {
+        ReadOptions::new().open_weights(input)
     }
 
     /// The weight of this name: a packed one has the name that it had before it was quantized.
@@ -119,8 +122,8 @@ impl Weight {
         self.values.info()
     }
 
-    /// Its block format, if it is quantized. A GGUF file's tensors have a
-    /// [`ggml_type`](TensorInfo::ggml_type) instead.
+    /// Its block format, if it is quantized; the nearest one, if the library has no form for it.
+    /// A GGUF file's tensors have a [`block_type`](TensorInfo::block_type) instead.
     pub fn scheme(&self) -> Option<Scheme> {
         match &self.values {
             Values::Scaled(scaled) => Some(scaled.whole_scheme()),
@@ -188,8 +191,9 @@ impl Weight {
             return Err(tensor.error("it is not in ggml's blocks").fix("Read its values."));
         };
         let bytes = read_stored(tensor)?;
-        let scales = self.ggml_scales.as_ref().map(read_stored).transpose()?.unwrap_or_default();
-        self.check_unchanged().map(|()| GgmlBlocks { block_type, bytes, scales })
+        let tensor_scales =
+            self.ggml_scales.as_ref().map(read_stored).transpose()?.unwrap_or_default();
+        self.check_unchanged().map(|()| GgmlBlocks { block_type, bytes, tensor_scales })
     }
 
     fn check_unchanged(&self) -> Result<()> {

@@ -53,7 +53,7 @@ impl Arguments {
             .source(self.from)
             .rounding(self.round.with_seed(self.seed.unwrap_or(0)))
             .overflow(self.overflow)
-            .unscaled(self.job.reading.unscaled);
+            .assume_unscaled(self.job.reading.assume_unscaled);
         let options = self.kept.keep.iter().fold(options, CastOptions::keep);
         self.job.run(printer, signals, |input, output| Plan::cast(input, output, &options))
     }

@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use narrowcast_checkpoint::{Comparison, ExamineOptions, TensorComparison};
+use narrowcast_checkpoint::{Comparison, ReadOptions, TensorComparison};
 
 use crate::failure::Failure;
 use crate::job::control;
@@ -36,7 +36,7 @@ fn threshold(text: &str) -> Result<f64, &'static str> {
 
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer, signals: &Signals) -> Result<(), Failure> {
-        let options = ExamineOptions::new().unscaled(self.reading.unscaled);
+        let options = ReadOptions::new().assume_unscaled(self.reading.assume_unscaled);
         let comparison = signals.while_reading(control(self.threads, false), |control| {
             options.compare(&self.original, &self.other, control)
         })?;

@@ -20,7 +20,8 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer, signals: &Signals) -> Result<(), Failure> {
-        let options = DequantizeOptions::new().to(self.to).unscaled(self.job.reading.unscaled);
+        let options =
+            DequantizeOptions::new().to(self.to).assume_unscaled(self.job.reading.assume_unscaled);
         let options = self.kept.keep.iter().fold(options, DequantizeOptions::keep);
         self.job.run(printer, signals, |input, output| Plan::dequantize(input, output, &options))
     }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use narrowcast_checkpoint::{Distribution, ExamineOptions, InspectedTensor, Inspection, RangeFit};
+use narrowcast_checkpoint::{Distribution, InspectedTensor, Inspection, RangeFit, ReadOptions};
 
 use crate::failure::Failure;
 use crate::job::control;
@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self, printer: &mut Printer, signals: &Signals) -> Result<(), Failure> {
-        let options = ExamineOptions::new().unscaled(self.reading.unscaled);
+        let options = ReadOptions::new().assume_unscaled(self.reading.assume_unscaled);
         let inspection = if self.stats {
             signals.while_reading(control(self.threads, false), |control| {
                 options.inspect_values(&self.path, control)

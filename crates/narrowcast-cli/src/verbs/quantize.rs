@@ -21,9 +21,9 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "SCHEME", ignore_case = true, value_parser = target())]
     to: Target,
     /// The engine that must load the result [default: transformers, or llama.cpp for a GGUF file]
-    #[arg(long = "for", value_name = "ENGINE", ignore_case = true, value_parser = engine::parser())]
+    #[arg(long = "for", value_name = "ENGINE", ignore_case = true, value_parser = engine::parser(true))]
     engine: Option<For>,
-    /// Give the layers whose whole name matches another scheme, as in '*down_proj=fp8' or '*attn_v=q6_k' (repeatable; the last match wins)
+    /// Give another scheme to the layers whose whole name matches, with or without .weight, as in '*down_proj=fp8' or '*attn_v=q6_k' (repeatable; the last match wins)
     #[arg(long, value_name = "GLOB=SCHEME", value_parser = layer)]
     layer: Vec<(String, String)>,
     /// Weight the errors of a search by this file, from Python's narrowcast.calibrate or, for a GGUF file, llama-imatrix
@@ -55,8 +55,10 @@ enum Target {
 
 fn target() -> impl TypedValueParser<Value = Target> {
     let schemes = type_name::written_schemes().map(|scheme| PossibleValue::new(scheme.to_string()));
-    let mixes = GgufMix::all()
-        .map(|mix| PossibleValue::new(mix.name()).aliases(mix.name().strip_suffix("_m")));
+    let mixes = GgufMix::ALL.iter().map(|mix| {
+        let plain_name = mix.main_type().element().map(|element| element.to_string());
+        PossibleValue::new(mix.name()).aliases(mix.name().strip_suffix("_m")).aliases(plain_name)
+    });
     PossibleValuesParser::new(schemes.chain(mixes)).try_map(|name| match name.parse() {
         Ok(mix) => Ok(Target::Mix(mix)),
         Err(_) => name.parse().map(Target::Scheme),
@@ -116,7 +118,7 @@ impl Arguments {
             .activations(self.activations)
             .scale_rule(self.scale_rule)
             .group_size(self.group_size)
-            .unscaled(self.job.reading.unscaled);
+            .assume_unscaled(self.job.reading.assume_unscaled);
         let options = self.kept.keep.iter().fold(options, QuantizeOptions::keep);
         self.layer.iter().try_fold(options, |options, (pattern, name)| {
             Ok(options.layer(pattern, parse_layer(name)?))
@@ -133,6 +135,7 @@ impl Arguments {
         }
         let foreign = [
             ("--activations", self.activations),
+            ("--assume-unscaled", self.job.reading.assume_unscaled),
             ("--scale-rule", self.scale_rule.is_some()),
             ("--group-size", self.group_size.is_some()),
         ];

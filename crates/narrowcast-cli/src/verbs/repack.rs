@@ -9,7 +9,7 @@ use crate::signals::Signals;
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The engine that must load the result
-    #[arg(long = "for", value_name = "ENGINE", ignore_case = true, value_parser = engine::parser())]
+    #[arg(long = "for", value_name = "ENGINE", ignore_case = true, value_parser = engine::parser(false))]
     engine: For,
     #[command(flatten)]
     job: Job,
@@ -22,7 +22,7 @@ impl Arguments {
                 "repack does not write GGUF\nConvert the model's folder with llama.cpp's convert_hf_to_gguf.py. To change a GGUF file's types, use `narrowcast quantize`.",
             ));
         };
-        let options = RepackOptions::new(engine).unscaled(self.job.reading.unscaled);
+        let options = RepackOptions::new(engine).assume_unscaled(self.job.reading.assume_unscaled);
         self.job.run(printer, signals, |input, output| Plan::repack(input, output, &options))
     }
 }

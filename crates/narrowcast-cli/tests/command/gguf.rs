@@ -2,7 +2,7 @@
 
 use narrowcast::{BF16, F16};
 use narrowcast_checkpoint::ggml::Type;
-use narrowcast_checkpoint::{Weights, open};
+use narrowcast_checkpoint::{Weights, stored};
 use safetensors::Dtype;
 
 use crate::support::{Sandbox, Tensor, assert_contains};
@@ -89,7 +89,7 @@ fn weights_gives_values_and_blocks() {
     let weights = Weights::open(sandbox.path("in.gguf")).unwrap();
     assert_eq!(weights.iter().len(), 1);
     let weight = weights.get("x.weight").unwrap();
-    assert_eq!(weight.info().ggml_type(), Some(Type::Q8_0));
+    assert_eq!(weight.info().block_type(), Some(Type::Q8_0));
     assert_eq!(weight.info().bytes(), 68);
 
     let expected: Vec<_> = (0..64).map(|index| (index % 32 - 16) as f32 * 1.5).collect();
@@ -98,9 +98,9 @@ fn weights_gives_values_and_blocks() {
     let blocks = weight.read_ggml_blocks().unwrap();
     assert_eq!(blocks.block_type, Type::Q8_0);
     assert_eq!(blocks.bytes, q8_0_blocks(0.5));
-    assert_eq!(blocks.scales, [3.0]);
+    assert_eq!(blocks.tensor_scales, [3.0]);
     assert_contains(&weight.read_quantized().unwrap_err().to_string(), &["read_ggml_blocks"]);
-    assert_contains(&open(sandbox.path("in.gguf")).unwrap_err().to_string(), &["GGUF"]);
+    assert_contains(&stored::open(sandbox.path("in.gguf")).unwrap_err().to_string(), &["GGUF"]);
 }
 
 #[test]
@@ -320,4 +320,12 @@ fn an_imatrix_of_the_older_format() {
     }
     let over_it = "quantize in.gguf imatrix.dat --to q4_0 --imatrix imatrix.dat --force";
     sandbox.refuse(over_it, 1, &["is the input"]);
+}
+
+#[test]
+fn what_is_for_safetensors_alone_says_so() {
+    let sandbox = with_input(f32_file(&[1.0; 64]));
+    sandbox.refuse(&format!("{QUANTIZE} --assume-unscaled"), 2, &["does not apply"]);
+    let error = "llama.cpp".parse::<narrowcast_checkpoint::Engine>().unwrap_err();
+    assert_contains(&error.to_string(), &["quantize_gguf"]);
 }

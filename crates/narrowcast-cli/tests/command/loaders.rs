@@ -88,6 +88,6 @@ fn a_name_that_promises_another_container_is_refused() {
         }
     }
     sandbox.run("quantize model Llama-3.1 --to fp8");
-    narrowcast_checkpoint::save_until(sandbox.path("y.pt"), &[], None, || false).unwrap();
+    narrowcast_checkpoint::stored::save(sandbox.path("y.pt"), &[], None, || false).unwrap();
     assert!(sandbox.load("y.pt").is_empty());
 }

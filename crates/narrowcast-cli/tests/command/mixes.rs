@@ -105,3 +105,31 @@ fn a_shape_that_the_engine_does_not_take_is_named() {
     sandbox.refuse(&format!("{command} fp8-block"), 1, &["o_proj", "its shape", "whole rows"]);
     sandbox.run(&format!("{command} fp8"));
 }
+
+#[test]
+fn a_keep_that_names_a_layer_is_told_what_it_lacks() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.run("quantize model fp8 --to fp8");
+    for verb in ["quantize model out --to fp8", "cast model out --to f16", "dequantize fp8 out"] {
+        let (_, notes) = sandbox.run(&format!("{verb} --dry-run --keep *.o_proj --keep o_proj"));
+        assert_contains(
+            &notes,
+            &["so write '*.o_proj.weight'", "'o_proj' matches no tensor; a pattern must match"],
+        );
+    }
+    sandbox.run("quantize model out --to fp8 --keep *.o_proj");
+    assert!(agree(&sandbox, ["fp8", "out"], "o_proj"));
+}
+
+#[test]
+fn a_pattern_for_a_numbered_module_names_its_list() {
+    let sandbox = Sandbox::new();
+    let layers = ["model.layers.0.attn.to_out.0.weight", "model.layers.0.fc1.weight"];
+    sandbox.save("in/model.safetensors", &layers.map(|name| (name, matrix(32, 32, 1.0))));
+    sandbox.write("in/config.json", "{}");
+    sandbox.run("quantize in out --to fp8 --for vllm --keep *.to_out.*");
+    // With `(0)$` it would also match `fc1`, where a loader calls that `mlp.layers.0`.
+    let ignored =
+        ["lm_head", "model.layers.0.attn.to_out.0", r"re:(\D*\.)?(\d+)\.(\D*\.)?(to_out\.0)$"];
+    assert_eq!(config(&sandbox, "out")["ignore"], json!(ignored));
+}

@@ -363,3 +363,30 @@ fn a_changed_shape_type_or_setting_is_read_or_refused_without_a_panic() {
     }
     assert!(read > 0 && refused > read, "{read} were read, and {refused} refused");
 }
+
+#[test]
+fn symmetric_zero_points_of_three_bits_must_be_as_declared() {
+    // 32 codes of 4, which is the middle, and of 3.
+    let middle = [0x2492_4924_u32, 0x4924_9249, 0x9249_2492];
+    let less_one = [0xDB6D_B6DB_u32, 0xB6DB_6DB6, 0x6DB6_DB6D];
+    let sample = |words: [u32; 3], format: &str, quantizer: &str| {
+        let zeros = Tensor::new(I32, &[4, 3], bytemuck::cast_slice(&words.repeat(4)));
+        let sample = gptq(3).with("m.qzeros", zeros).set("sym", json!(true));
+        sample.set("format", json!(format)).set("meta", json!({"quantizer": [quantizer]})).save()
+    };
+    let decode = |sandbox: Sandbox| {
+        sandbox.run("dequantize model out");
+        sandbox.load("out/model.safetensors")
+    };
+    let expected = decode(sample(middle, "gptq_v2", "gptqmodel:2.2.0"));
+    for quantizer in ["auto_gptq:0.7.1", "gptqmodel:7.0.0", "gptqmodel:10.1.0"] {
+        assert!(decode(sample(less_one, "gptq", quantizer)) == expected, "{quantizer}");
+    }
+    sample(middle, "gptq", "other").refuse_to_read("model", &["stored as in gptq_v2"]);
+    sample(less_one, "gptq_v2", "other").refuse_to_read("model", &["stored as in gptq,"]);
+    // What those releases made of `middle`.
+    for quantizer in ["gptqmodel:2.2.0", "gptqmodel:6.0.3", "gptqmodel"] {
+        sample([0, 0xB6DB_6DB7, 0x4924_9249], "gptq", quantizer)
+            .refuse_to_read("model", &["GPTQModel before 7.0"]);
+    }
+}

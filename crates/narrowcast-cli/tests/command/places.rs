@@ -8,14 +8,14 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::Path;
 
-use narrowcast_checkpoint::{open, save_until};
+use narrowcast_checkpoint::stored;
 
 use crate::support::Sandbox;
 
 const FILES: [&str; 2] = ["config.json", "model.safetensors"];
 
 fn save_nothing(path: &Path) -> Result<(), narrowcast_checkpoint::Error> {
-    save_until(path, &[], None, || false)
+    stored::save(path, &[], None, || false)
 }
 
 fn mode(sandbox: &Sandbox, name: &str) -> u32 {
@@ -150,7 +150,10 @@ fn a_path_fails_as_the_system_fails_it() {
     assert_eq!(number(save_nothing(Path::new("")).unwrap_err()), Some(libc::ENOENT));
     let null_byte = save_nothing(&sandbox.path("a\0b")).unwrap_err();
     assert_eq!(null_byte.io_kind(), Some(io::ErrorKind::InvalidInput));
-    assert_eq!(number(open(sandbox.path("missing.safetensors")).unwrap_err()), Some(libc::ENOENT));
+    assert_eq!(
+        number(stored::open(sandbox.path("missing.safetensors")).unwrap_err()),
+        Some(libc::ENOENT)
+    );
     sandbox.refuse(
         "cast model/model.safetensors new/. --to f16",
         2,

@@ -217,3 +217,52 @@ fn a_kept_layer_of_comfyuis_oldest_form_can_still_be_read() {
     sandbox.run("dequantize in.safetensors out.safetensors --keep a.*");
     assert_eq!(sandbox.json("compare in.safetensors out.safetensors")["max_error"], 0.0);
 }
+
+#[test]
+fn only_what_the_output_lacks_is_reported_as_dropped() {
+    let sandbox = Sandbox::new();
+    save_modelopt(&sandbox, [32, 64], &[("o_proj", 0.25)]);
+    let report = sandbox.json("repack in out --for vllm");
+    assert_eq!(report.get("sqnr_db"), None, "nothing was measured");
+    for tensor in report["tensors"].as_array().unwrap() {
+        let expected = match tensor["name"].as_str().unwrap().rsplit('.').next().unwrap() {
+            "weight" => "repack",
+            "k_scale" => "drop",
+            _ => "merge",
+        };
+        assert_eq!(tensor["action"], expected, "{tensor}");
+    }
+    let (summary, _) = sandbox.run("repack in out --for vllm --force");
+    assert_contains(&summary, &["1 repacked, 3 merged into others, 0 unchanged, 1 dropped"]);
+    // The codes are new, and so are their scales.
+    assert_contains(
+        &sandbox.run("quantize in fp8 --to fp8").0,
+        &["1 quantized, 0 unchanged, 4 dropped"],
+    );
+}
+
+#[test]
+fn a_note_names_the_dropped_input_scale_of_a_stack() {
+    let sandbox = Sandbox::new();
+    let stack = Tensor::new(Dtype::F8_E4M3, &[2, 8, 8], &bytes(128, 127));
+    let tensors = [
+        ("layers.0.experts.up", stack),
+        ("layers.0.experts.up_weight_scale", Tensor::f32(&[2.0])),
+        ("layers.0.experts.up_input_scale", Tensor::f32(&[3.0])),
+        ("layers.0.o_proj.weight", matrix(8, 8, 1.0)),
+    ];
+    sandbox.save("in/model.safetensors", &tensors);
+    sandbox.write("in/config.json", r#"{"quantization_config": {"quant_algo": "FP8"}}"#);
+    let (_, notes) = sandbox.run("quantize in out --to fp8");
+    assert_contains(&notes, &["are dropped: 'layers.0.experts.up_input_scale'"]);
+}
+
+#[test]
+fn a_plain_tensor_that_is_only_rearranged_is_not_called_dequantized() {
+    let sandbox = Sandbox::new();
+    let layers = ["h.0.attn.c_proj.weight", "h.0.mlp.c_proj.weight"];
+    sandbox.save("in/model.safetensors", &layers.map(|name| (name, matrix(64, 64, 1.0))));
+    sandbox.write("in/config.json", r#"{"model_type": "gpt2", "n_ctx": 8}"#);
+    let (summary, _) = sandbox.run("quantize in out --for mlx --to affine4 --keep *.mlp.*");
+    assert_contains(&summary, &["1 converted, 1 quantized, 0 unchanged\n"]);
+}

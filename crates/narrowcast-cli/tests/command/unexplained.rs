@@ -89,11 +89,11 @@ fn what_cast_writes_is_read_back_or_noted() {
     ] {
         let sandbox = model(config, &[("m.weight", ones(&[2, 32])), neighbour]);
         let notes = sandbox.run(&format!("cast model narrow --to {flags}")).1;
-        assert_eq!(notes.contains("--unscaled"), is_ambiguous, "{notes}");
+        assert_eq!(notes.contains("--assume-unscaled"), is_ambiguous, "{notes}");
         if is_ambiguous {
-            sandbox.refuse_to_read("narrow", &["narrow", "add --unscaled"]);
+            sandbox.refuse_to_read("narrow", &["narrow", "add --assume-unscaled"]);
         }
-        let flag = if is_ambiguous { " --unscaled" } else { "" };
+        let flag = if is_ambiguous { " --assume-unscaled" } else { "" };
         sandbox.run(&format!("cast narrow wide --to f32{flag}"));
         assert_eq!(sandbox.load("wide/model.safetensors"), sandbox.load("model/model.safetensors"));
         sandbox.run(&format!("compare model narrow --min-sqnr inf{flag}"));
@@ -106,8 +106,8 @@ fn what_cast_writes_is_read_back_or_noted() {
 #[test]
 fn unscaled_neither_skips_known_scales_nor_admits_an_unread_layout() {
     let sandbox = model(json!({}), &[fp8(), scale("m.weight_scale_inv", 2.0)]);
-    sandbox.refuse("cast model out --to f32 --unscaled", 1, &["dequantize"]);
-    sandbox.run("dequantize model out --to f32 --unscaled");
+    sandbox.refuse("cast model out --to f32 --assume-unscaled", 1, &["dequantize"]);
+    sandbox.run("dequantize model out --to f32 --assume-unscaled");
     assert_eq!(
         sandbox.load("out/model.safetensors")["m.weight"].data,
         Tensor::f32(&[2.0; 64]).data
@@ -115,8 +115,8 @@ fn unscaled_neither_skips_known_scales_nor_admits_an_unread_layout() {
 
     let swapped = json!({"quant_algo": "NVFP4", "swap_weight_nibbles": true});
     let sandbox = model(json!({ "llm_config": declared(swapped) }), &nvfp4());
-    sandbox.refuse("dequantize model out --unscaled", 1, &["swap_weight_nibbles"]);
-    assert!(!sandbox.run_to_status("dequantize model out", 1).1.contains("--unscaled"));
+    sandbox.refuse("dequantize model out --assume-unscaled", 1, &["swap_weight_nibbles"]);
+    assert!(!sandbox.run_to_status("dequantize model out", 1).1.contains("--assume-unscaled"));
 }
 
 #[test]
@@ -324,7 +324,7 @@ fn any_parameter_passes_where_narrowcast_converted_the_weight() {
     }
     // The config that vouched for them is gone.
     sandbox.run("dequantize out kept --keep m.weight");
-    assert_contains(&sandbox.run_to_status("dequantize kept decoded", 1).1, &["--unscaled"]);
-    sandbox.run("dequantize kept decoded --unscaled");
+    assert_contains(&sandbox.run_to_status("dequantize kept decoded", 1).1, &["--assume-unscaled"]);
+    sandbox.run("dequantize kept decoded --assume-unscaled");
     sandbox.run("compare in.safetensors decoded --min-sqnr 15");
 }

@@ -83,3 +83,17 @@ fn plain_weights_have_only_values() {
     }
     assert_contains(&weights.get("absent").unwrap_err().to_string(), &["no weight 'absent'"]);
 }
+
+#[test]
+fn an_array_has_no_weights() {
+    let sandbox = Sandbox::new();
+    // In this order its bytes are not its rows.
+    let header = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 2)}";
+    let start = [&b"\x93NUMPY\x01\0"[..], &[header.len() as u8, 0], header.as_bytes()].concat();
+    sandbox.write("a.npy", [start, vec![1, 3, 2, 4]].concat());
+    sandbox.run("inspect a.npy");
+    assert_contains(
+        &Weights::open(sandbox.path("a.npy")).unwrap_err().to_string(),
+        &["a .npy file"],
+    );
+}

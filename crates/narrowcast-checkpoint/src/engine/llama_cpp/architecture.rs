@@ -1,3 +1,5 @@
+//! The facts about a model that the mixes' rules ask for.
+
 use crate::container::gguf::Metadata;
 use crate::error::Result;
 

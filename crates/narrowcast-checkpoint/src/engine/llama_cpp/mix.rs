@@ -1,3 +1,5 @@
+//! llama-quantize's mixes, by name.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -7,7 +9,8 @@ use crate::container::gguf::Metadata;
 use crate::error::{Error, Result};
 
 /// What `llama-quantize` calls a quantization type: one type for most tensors, and wider ones for
-/// those that suffer most. It parses from its name in any case, such as `q4_k_m`.
+/// those that suffer most. It parses from its name in any case, such as `q4_k_m`; `q4_k` is short
+/// for that, and a plain type has its usual name too, such as `bfloat16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[expect(non_camel_case_types, missing_docs, reason = "llama.cpp's names are all there is to say")]
@@ -64,9 +67,15 @@ const ROWS: [(GgufMix, &str, Type, u32); 21] = [
 
 impl GgufMix {
     /// Every mix, from the smallest to the largest.
-    pub fn all() -> impl Iterator<Item = Self> + Clone {
-        ROWS.into_iter().map(|(mix, ..)| mix)
-    }
+    pub const ALL: &[Self] = &{
+        let mut all = [F32; ROWS.len()];
+        let mut index = 0;
+        while index < all.len() {
+            all[index] = ROWS[index].0;
+            index += 1;
+        }
+        all
+    };
 
     /// Its name in lower case.
     pub fn name(self) -> &'static str {
@@ -102,12 +111,14 @@ impl FromStr for GgufMix {
 
     fn from_str(name: &str) -> Result<Self> {
         let wanted = name.to_ascii_lowercase();
-        // `q4_k` is short for `q4_k_m`.
-        let is_wanted =
-            |mix: &Self| mix.name() == wanted || mix.name().strip_suffix("_m") == Some(&wanted);
-        Self::all().find(is_wanted).ok_or_else(|| {
+        let is_wanted = |mix: &Self| {
+            let plain_name = mix.main_type().element().map(|element| element.to_string());
+            [Some(mix.name()), mix.name().strip_suffix("_m"), plain_name.as_deref()]
+                .contains(&Some(&wanted))
+        };
+        Self::ALL.iter().copied().find(is_wanted).ok_or_else(|| {
             Error::usage(format_args!("llama.cpp has no mix '{name}' that narrowcast writes"))
-                .choose_from(Self::all())
+                .choose_from(Self::ALL)
         })
     }
 }

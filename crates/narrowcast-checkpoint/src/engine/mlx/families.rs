@@ -17,8 +17,10 @@ pub(super) const KNOWN: &str = "
     qwen3_vl_moe recurrent_gemma rwkv7 seed_oss smollm3 solar_open spark2_5 stablelm starcoder2
     step3p5 talkie telechat3 xverse youtu_llm";
 
+/// Their models multiply by a tied embedding's `weight` itself, which must then be plain.
 pub(super) const READ_A_TIED_EMBEDDING: &str = "minicpm seed_oss";
 
+/// Their loaders divide the head's rows by their norms, which codes would not survive.
 pub(super) const NORMALISE_THE_HEAD: &str = "baichuan_m1 bailing_moe bailing_moe_linear";
 
 /// Their loaders drop a stored copy of a tied head only while they stack the experts, or never.

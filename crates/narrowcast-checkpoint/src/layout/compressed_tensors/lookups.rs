@@ -18,7 +18,7 @@ use crate::model::{
 /// What vLLM may call an expert's projections. It asks for `None` where there is no gate.
 const PROJECTIONS: &[&str] = &["gate_proj", "up_proj", "down_proj", "w1", "w2", "w3", "None"];
 
-/// What stays of a module's name.
+/// What stays of a module's name, whatever a loader calls it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key<'a> {
     number: &'a str,
@@ -43,7 +43,7 @@ impl<'a> Module<'a> {
         }
         let name = choice.info().name();
         let module = choice.info().module_and_last().0;
-        let (parent, last) = module.split_at(module.rfind('.').map_or(0, |dot| dot + 1));
+        let (parent, last) = split_last(module);
         let is_projection = |layer: &&str| {
             let number = parent[layer.len()..].strip_prefix("experts.");
             number.and_then(|number| number.strip_suffix('.')).is_some_and(is_number)
@@ -70,6 +70,13 @@ impl<'a> Module<'a> {
     fn names(&self) -> impl Iterator<Item = String> {
         self.lasts.iter().map(|last| format!("{}{last}", self.parent))
     }
+}
+
+/// A module's parent, with its dot, and the rest. An index alone would match in any list, and a
+/// loader may rename other layers into one, so it keeps the name of its own: `to_out.0`.
+fn split_last(module: &str) -> (&str, &str) {
+    let last = endings_of(module).filter(|ending| !is_number(ending)).last().unwrap_or(module);
+    module.split_at(module.len() - last.len())
 }
 
 fn modules<'a>(selection: &Selection, choices: &[&'a Choice]) -> Vec<Module<'a>> {

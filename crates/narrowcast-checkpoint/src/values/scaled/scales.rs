@@ -21,7 +21,7 @@ pub(crate) enum Offsets {
     Added(Plane),
     /// Integers, which are taken from the codes. Signed ones count from the middle code.
     ZeroPoints(Plane),
-    /// Zero points that are stored less one, so that the largest code stands for zero.
+    /// Zero points that are stored less one, wrapping: the largest code is a zero point of 0.
     ZeroPointsLessOne(Plane),
     /// Every zero point is the middle code.
     Symmetric,

@@ -23,7 +23,7 @@ pub struct CastOptions {
     rounding: Rounding,
     overflow: Option<Overflow>,
     keep: Vec<String>,
-    unscaled: bool,
+    assume_unscaled: bool,
 }
 
 impl CastOptions {
@@ -35,7 +35,7 @@ impl CastOptions {
             rounding: Rounding::TiesToEven,
             overflow: None,
             keep: Vec::new(),
-            unscaled: false,
+            assume_unscaled: false,
         }
     }
 
@@ -61,8 +61,8 @@ impl CastOptions {
     /// Vouches that there are no scales but those of a layout that is read. A narrow tensor without
     /// them is then taken at face value, whatever lies beside it.
     #[must_use]
-    pub fn unscaled(self, unscaled: bool) -> Self {
-        Self { unscaled, ..self }
+    pub fn assume_unscaled(self, assume_unscaled: bool) -> Self {
+        Self { assume_unscaled, ..self }
     }
 
     /// Leaves the tensors whose whole name matches this glob as they are.
@@ -138,7 +138,7 @@ fn cast_model(
         if safetensors::stored_name(names(to)).is_none() {
             return Err(unnameable(to));
         }
-        refuse_quantized(&checkpoint, options.unscaled)?;
+        refuse_quantized(&checkpoint, options.assume_unscaled)?;
         checkpoint.tensors().map(|t| decide(t, options, is_kept(t))).collect::<Result<_>>()?
     };
 
@@ -157,7 +157,7 @@ fn cast_model(
     if !is_array {
         become_output(&mut checkpoint, &output, to, is_kept);
         if Model::is_ambiguous(&checkpoint) {
-            notes.push("the output could pass for a quantized checkpoint, so narrowcast will need `unscaled` to read it".into());
+            notes.push("the output could pass for a quantized checkpoint, so narrowcast will need `assume_unscaled` to read it".into());
         }
     }
     if converts {
@@ -181,8 +181,8 @@ fn become_output(
     checkpoint.imagine_at(&output.path);
 }
 
-fn refuse_quantized(checkpoint: &Checkpoint, unscaled: bool) -> Result<()> {
-    let model = Model::recognise(checkpoint, unscaled)?;
+fn refuse_quantized(checkpoint: &Checkpoint, assume_unscaled: bool) -> Result<()> {
+    let model = Model::recognise(checkpoint, assume_unscaled)?;
     let Some(layout) = model.layout else { return Ok(()) };
     model.require_weights(checkpoint)?;
     Err(Error::in_file(&checkpoint.path, format_args!("it is quantized ({layout})"))

@@ -1,3 +1,5 @@
+//! Plans the decoding of a GGUF model.
+
 use narrowcast::Element;
 
 use super::is_mostly_kept;

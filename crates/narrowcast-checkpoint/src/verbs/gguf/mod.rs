@@ -12,7 +12,8 @@ pub(super) use dequantize::plan_dequantize;
 use super::patterns::Patterns;
 use crate::container::TensorInfo;
 
-/// `general.file_type` says what most of a file's weights are, so then it must stay.
+/// Whether most of the values are in kept weights. `general.file_type` names the type of most, so
+/// it then stays as it is.
 fn is_mostly_kept<'a>(weights: impl Iterator<Item = &'a TensorInfo>, keep: &Patterns<'_>) -> bool {
     let vote = |weight: &TensorInfo| {
         i128::from(weight.count()) * if keep.matches(weight.name()) { 1 } else { -1 }

@@ -1,3 +1,5 @@
+//! Plans the type of each tensor of a GGUF model.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -39,7 +41,8 @@ impl GgufQuantizeOptions {
         Self { pure, ..self }
     }
 
-    /// Leaves the tensors whose whole name matches this glob as they are.
+    /// Leaves the tensors whose whole name matches this glob as they are. Unlike a
+    /// [`layer`](Self::layer)'s, the glob must cover the name's `.weight` too.
     #[must_use]
     pub fn keep(mut self, pattern: impl Into<String>) -> Self {
         self.keep.push(pattern.into());
@@ -54,7 +57,7 @@ impl GgufQuantizeOptions {
         self
     }
 
-    /// Weighs the errors by an imatrix of `llama-imatrix`, in either of its formats.
+    /// Weights the errors by an imatrix of `llama-imatrix`, in either of its formats.
     #[must_use]
     pub fn calibration(self, imatrix: Option<PathBuf>) -> Self {
         Self { calibration: imatrix, ..self }
@@ -81,8 +84,9 @@ impl Plan {
     ///
     /// # Errors
     ///
-    /// If the input is damaged or not GGUF, it has no weight to quantize or one that is not decoded,
-    /// the imatrix does not fit it, or the output may not be written.
+    /// If the options do not fit together, the input is damaged or not GGUF, it has no weight to
+    /// quantize or one that is not decoded, the imatrix does not fit it, or the output may not be
+    /// written.
     pub fn quantize_gguf(
         input: impl AsRef<Path>,
         output: Output,

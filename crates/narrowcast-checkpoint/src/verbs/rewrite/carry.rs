@@ -39,13 +39,14 @@ impl Carrier {
             widen(stored.scale(), blocks.scales, &mut scale);
             TensorScale::Multiplier(scale[0])
         });
-        // Either kind must be a number, whichever the layout takes.
+        // Whether the engine's layout can hold the tensor scale. `None` means that it has no place for one.
         let is_held = match rules.layout.tensor_scale(1.0) {
             _ if !stored.has_tensor_scale() => true,
-            // Nothing lifts the block scales of such a weight into range, so most can be too small.
+            // Under a tensor scale of 1, as from MLX, block scales can be too small for the engine.
             Some(_) if scale.value() == 1.0 => {
                 !has_scale_below(rules.smallest_block_scale, values)?
             }
+            // A layout stores it or its reciprocal.
             Some(_) => multiplier(scale).is_normal() && divisor(scale).is_normal(),
             None => scale.value() == 1.0,
         };

@@ -36,7 +36,7 @@ pub(super) struct EncodeStep {
     rule: ScaleRule,
     /// The type that must hold the decoded values.
     decoded_type: Element,
-    /// One row, of a weight for each column.
+    /// One row, with the importance of each column.
     importance: Option<Box<Values>>,
     windows: Windows,
     survey: Survey,
@@ -82,7 +82,7 @@ impl EncodeStep {
         Self { importance: importance.map(Box::new), ..self }
     }
 
-    /// The weights of a window's columns.
+    /// The importance of each of a window's columns.
     fn read_importance(&self, window: &Window, input: &mut Input) -> Result<Option<Vec<f32>>> {
         let Some(importance) = &self.importance else { return Ok(None) };
         let mut weights = vec![0.0; window.width()];

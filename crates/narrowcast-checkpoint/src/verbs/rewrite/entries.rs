@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 
 use narrowcast::{Element, ScaleRule, Scheme};
 
-use super::Request;
 use super::calibration::Calibration;
 use super::carry::CarryStep;
 use super::encode::{EncodeStep, SharedMaximum};
-use crate::container::Checkpoint;
+use super::{Request, input_scales};
+use crate::container::{Checkpoint, Tensor};
 use crate::error::Result;
-use crate::layout::{Encoding, Model, Part};
+use crate::layout::{Encoding, Model, Part, serves_activations};
 use crate::model::{Choice, Decision, Relation, Selection, model_type};
 use crate::plan::{Action, Entries, Entry};
-use crate::values::Values;
+use crate::values::{Scaled, Values};
 use crate::verbs::dequantize::decode;
 
 pub(super) struct EntryMaker<'a> {
@@ -34,23 +34,34 @@ impl<'a> EntryMaker<'a> {
     }
 
     pub(super) fn entries(mut self, model: &Model<'_>, selection: &Selection) -> Result<Entries> {
-        let stacked: HashSet<_> = (selection.choices.values())
-            .filter(|choice| matches!(choice.source.relation, Relation::Stacked(_)))
-            .map(|choice| choice.source.values.stored().name())
-            .collect();
+        let stored_names = |test: fn(&&Choice) -> bool| -> HashSet<_> {
+            let choices = selection.choices.values().filter(test);
+            choices.map(|choice| choice.source.values.stored().name()).collect()
+        };
+        let stacked = stored_names(|choice| matches!(choice.source.relation, Relation::Stacked(_)));
+        let carried = stored_names(|choice| matches!(choice.decision, Decision::Carry(_)));
+        let goes_with = |tensor: &Tensor, weight: &Scaled| {
+            carried.contains(weight.elements().name())
+                && (!serves_activations(tensor) || input_scales::is_carried(tensor, selection))
+        };
         let mut choices = selection.choices.values().peekable();
         let entry = |(place, part): (usize, &Part<'_>)| {
             let own =
                 std::iter::from_fn(|| choices.next_if(|choice| choice.source.origin == place));
             let own: Vec<_> = own.collect();
             let stored = match part {
+                Part::Auxiliary(tensor, Some(weight)) if goes_with(tensor, weight) => {
+                    return Ok(Entry::merged(tensor, "carried over with its weight"));
+                }
                 Part::Auxiliary(tensor, _) => return Ok(Entry::drop(tensor)),
                 Part::Plain(tensor) => *tensor,
                 Part::Weight(weight) => weight.elements(),
             };
             Ok(match self.entry(selection, part, &own)? {
                 Some(entry) => entry.of(stored),
-                None if stacked.contains(stored.name()) => Entry::stacked(stored),
+                None if stacked.contains(stored.name()) => {
+                    Entry::merged(stored, "stacked with the first expert of its layer")
+                }
                 None => Entry::absent(stored, "the engine does not use it"),
             })
         };

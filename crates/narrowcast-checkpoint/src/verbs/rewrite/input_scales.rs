@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use narrowcast::{Scheme, TensorScale};
 
 use super::calibration::Calibration;
+use crate::container::TensorInfo;
 use crate::engine::Rules;
 use crate::error::Result;
 use crate::layout::{Model, Part};
@@ -74,4 +75,11 @@ pub(super) fn carry(selection: &mut Selection, model: &Model<'_>, rules: &Rules)
         .zip(scales.into_iter().flatten())
         .for_each(|(choice, scale)| choice.input_scale = Some(scale));
     Ok(())
+}
+
+/// Whether a tensor of the input is the scale of a layer's input, and the output has one too.
+pub(super) fn is_carried(scale: &TensorInfo, selection: &Selection) -> bool {
+    let (module, last) = scale.module_and_last();
+    let layer = selection.choices.get(&*format!("{module}.weight"));
+    last.starts_with("input_") && layer.is_some_and(|layer| layer.input_scale.is_some())
 }

@@ -32,7 +32,7 @@ pub(super) struct Request<'a> {
     /// `None` to keep each weight in the scheme that it has.
     pub targets: Option<Targets<'a>>,
     pub keep: Patterns<'a>,
-    pub unscaled: bool,
+    pub assume_unscaled: bool,
 }
 
 /// What to quantize to, and how.
@@ -59,7 +59,7 @@ impl Targets<'_> {
 pub(super) fn rewrite(input: &Path, output: Output, request: &Request<'_>) -> Result<Plan> {
     let rules = request.rules;
     let mut checkpoint = Checkpoint::open_model(input)?;
-    let model = Model::recognise(&checkpoint, request.unscaled)?;
+    let model = Model::recognise(&checkpoint, request.assume_unscaled)?;
     let mut selection = select::select(&checkpoint, &model, request)?;
 
     let calibration = request.targets.as_ref().and_then(|targets| targets.calibration);

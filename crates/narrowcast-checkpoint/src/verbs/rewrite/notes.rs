@@ -4,24 +4,10 @@ use narrowcast::{Offset, ScaleRule};
 
 use super::calibration::Calibration;
 use super::select::{layer_names_of, names_of};
-use super::{Request, Targets};
+use super::{Request, Targets, input_scales};
 use crate::engine::Engine;
-use crate::layout::{Model, Part};
+use crate::layout::{Model, Part, serves_activations};
 use crate::model::{Choice, Decision, Reason, Role, Selection};
-
-/// How the last parts of the names of the scales of activations and caches start.
-const ACTIVATION_SCALES: [&str; 10] = [
-    "input_",
-    "output_",
-    "activation_",
-    "qscale_act",
-    "scale_input",
-    "q_",
-    "k_",
-    "v_",
-    "kv_",
-    "prob_",
-];
 
 pub(super) fn notes(
     model: &Model<'_>,
@@ -68,13 +54,8 @@ pub(super) fn notes(
             "each zero point becomes an offset, which is rounded to the type of the scales".into(),
         );
     }
-    let is_dropped = |&(module, last): &(&str, &str)| {
-        let layer = selection.choices.get(&*format!("{module}.weight"));
-        let is_carried =
-            last.starts_with("input_") && layer.is_some_and(|layer| layer.input_scale.is_some());
-        ACTIVATION_SCALES.iter().any(|start| last.starts_with(start)) && !is_carried
-    };
-    let dropped = auxiliaries().filter(|info| is_dropped(&info.module_and_last()));
+    let dropped = auxiliaries()
+        .filter(|info| serves_activations(info) && !input_scales::is_carried(info, selection));
     notes.extend(
         list_names(dropped.map(|info| info.name()))
             .map(|dropped| format!("scales of activations and caches are dropped: {dropped}")),

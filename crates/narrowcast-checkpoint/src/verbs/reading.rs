@@ -1,3 +1,5 @@
+//! The options of the jobs that only read.
+
 use crate::container::Checkpoint;
 use crate::error::Result;
 use crate::layout::{Model, Part};
@@ -7,11 +9,11 @@ use crate::values::{Ggml, Values};
 /// [`compare`](super::compare()) and [`Weights`](crate::Weights) who need more than the
 /// defaults.
 #[derive(Clone, Debug, Default)]
-pub struct ExamineOptions {
-    pub(crate) unscaled: bool,
+pub struct ReadOptions {
+    pub(crate) assume_unscaled: bool,
 }
 
-impl ExamineOptions {
+impl ReadOptions {
     /// Refuses a tensor that could have scales of an unknown layout.
     pub fn new() -> Self {
         Self::default()
@@ -20,8 +22,8 @@ impl ExamineOptions {
     /// Vouches that there are no scales but those of a layout that is read. A narrow tensor without
     /// them is then taken at face value, whatever lies beside it.
     #[must_use]
-    pub fn unscaled(mut self, unscaled: bool) -> Self {
-        self.unscaled = unscaled;
+    pub fn assume_unscaled(mut self, assume_unscaled: bool) -> Self {
+        self.assume_unscaled = assume_unscaled;
         self
     }
 
@@ -32,9 +34,11 @@ impl ExamineOptions {
     ) -> Result<(&'static str, Vec<Option<Values>>)> {
         if checkpoint.is_gguf() {
             let pairs = Ggml::pair_up(checkpoint).into_iter();
-            return Ok(("gguf", pairs.map(|pair| pair.map(Ggml::into_values)).collect()));
+            let values: Vec<_> = pairs.map(|pair| pair.map(Ggml::into_values)).collect();
+            let is_plain = values.iter().all(|values| matches!(values, Some(Values::Plain(_))));
+            return Ok((if is_plain { "plain" } else { "gguf" }, values));
         }
-        let model = Model::recognise(checkpoint, self.unscaled)?;
+        let model = Model::recognise(checkpoint, self.assume_unscaled)?;
         Ok((model.layout.unwrap_or("plain"), model.parts().map(Part::values).collect()))
     }
 }
