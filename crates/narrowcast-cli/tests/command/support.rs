@@ -44,6 +44,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// With all that is in this folder of `samples/stored`.
+    pub(crate) fn with_stored(folder: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.copy_in(&samples().join("stored").join(folder), "");
+        sandbox
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

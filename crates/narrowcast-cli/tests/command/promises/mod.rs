@@ -2,5 +2,11 @@
 
 mod library_0_2;
 mod output;
+#[macro_use]
 mod signatures;
 mod stored;
+
+// After `signatures`, whose macros the first uses.
+mod checkpoints_0_2;
+mod output_0_2;
+mod stored_0_2;
