@@ -1,8 +1,9 @@
 use narrowcast::{Cast, Scalar, convert};
 
 use crate::codec::Codec;
-use crate::kernel::{best_level, decode};
-use crate::slices::as_f32;
+use crate::kernel::decode;
+use crate::simd::best_isa;
+use crate::slices::as_f32_mut;
 use crate::{Error, Type};
 
 /// Decodes whole blocks, which need no alignment.
@@ -26,14 +27,14 @@ pub(crate) fn dequantize_checked<T: Scalar>(codec: &Codec, blocks: &[u8], values
     /// Whole blocks of any type, which stay in the L1 cache until they are converted.
     const PIECE: usize = 2048;
 
-    let level = best_level();
-    if let Some(values) = as_f32(values) {
-        return decode(level, codec, blocks, values);
+    let isa = best_isa();
+    if let Some(values) = as_f32_mut(values) {
+        return decode(isa, codec, blocks, values);
     }
     let mut wide = [0.0; PIECE];
     for (blocks, values) in blocks.chunks(codec.bytes(PIECE)).zip(values.chunks_mut(PIECE)) {
         let wide = &mut wide[..values.len()];
-        decode(level, codec, blocks, wide);
+        decode(isa, codec, blocks, wide);
         convert(wide, values, Cast::new());
     }
 }

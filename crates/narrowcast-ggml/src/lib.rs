@@ -14,7 +14,8 @@
 //! ```
 //!
 //! The bytes are the same on every processor and for any number of threads. They are not those that
-//! ggml would write, because the searches differ.
+//! ggml would write, because the searches differ. A later release may search better, and so write other
+//! bytes. What given bytes decode to never changes.
 //!
 //! The feature `rayon` adds the `par_` functions.
 
@@ -24,19 +25,30 @@
 // |---|---|
 // | Code | The bits that are stored for one value |
 // | Level | The small integer that a code stands for |
+// | Place | Where a value lies among the levels before it is rounded: (value - offset) / scale |
+// | Block | What ggml stores as one struct. It calls those of 256 values super-blocks |
 // | Group | The 16 or 32 values that share a scale and an offset. A block has 1 to 16 groups |
-// | Unit | A float that a block stores. A group's scale or offset is a whole multiple of one |
+// | Unit, multiple | A group's scale or offset is a float that its block stores, times a small integer |
 // | Tile | Sixteen groups, which is whole blocks. A search has one group in each lane |
+// | Weight | How many times a value's squared error counts |
+//
+// In narrowcast's own kernels a level is an instruction set, which here is an `Isa`, and a group is
+// several blocks.
+//
+// Imports point one way: `layout` and `codec` describe a type, and `family` and `types` list them.
+// `search` is built on `simd`, `kernel` on both, and the public functions on `kernel`.
 
 mod codec;
 mod dequantize;
 mod error;
 mod family;
 mod kernel;
+mod layout;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod quantizer;
 mod search;
+mod simd;
 mod slices;
 #[cfg(test)]
 mod tests;

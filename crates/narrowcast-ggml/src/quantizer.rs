@@ -1,8 +1,9 @@
 use narrowcast::BlockSource;
 
 use crate::Type;
-use crate::error::{Error, Fault};
-use crate::kernel::{Encoder, best_level};
+use crate::error::Error;
+use crate::kernel::Encoder;
+use crate::simd::best_isa;
 use crate::slices::Source;
 
 /// Quantizes rows of values to one of ggml's block types.
@@ -90,18 +91,25 @@ impl<'w> Quantizer<'w> {
         self.to.codec()?;
         self.to.check_whole_blocks(row_length)?;
         if !count.is_multiple_of(row_length) {
-            return Err(Error(Fault::PartialRow { count, row_length }));
+            return Err(Error::new(format_args!(
+                "{count} values are not whole rows of {row_length}"
+            )));
         }
         let codec = self.to.codec_for(count, bytes)?;
         if let Some(weights) = self.importance {
             if weights.len() != row_length {
-                return Err(Error(Fault::ImportanceLength { row_length, actual: weights.len() }));
+                return Err(Error::new(format_args!(
+                    "the importance has length {}, but must have one weight for each of {row_length} columns",
+                    weights.len()
+                )));
             }
             let is_bad = |weight| !(0.0..f32::INFINITY).contains(weight);
             if let Some(column) = weights.iter().position(is_bad) {
-                return Err(Error(Fault::Importance { column }));
+                return Err(Error::new(format_args!(
+                    "the importance of column {column} must be finite and not negative"
+                )));
             }
         }
-        Ok(Encoder { level: best_level(), codec, importance: self.importance })
+        Ok(Encoder { isa: best_isa(), codec, importance: self.importance })
     }
 }

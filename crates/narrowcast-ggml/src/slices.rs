@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::ops::Range;
 use std::slice;
 
-use narrowcast::{BF16, BlockSource, Element, F16, Scalar};
+use narrowcast::{BF16, BlockSource, F16, Scalar};
 
 /// The values to quantize.
 #[derive(Clone, Copy)]
@@ -16,15 +16,9 @@ pub(crate) enum Source<'a> {
 
 impl<'a> Source<'a> {
     pub(crate) fn new<T: BlockSource>(values: &'a [T]) -> Self {
-        // SAFETY: `Scalar` is sealed, and none of its types has padding.
-        let bytes: &[u8] =
-            unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
-        match T::ELEMENT {
-            Element::F32 => Self::F32(bytemuck::cast_slice(bytes)),
-            Element::BF16 => Self::BF16(bytemuck::cast_slice(bytes)),
-            Element::F16 => Self::F16(bytemuck::cast_slice(bytes)),
-            other => unreachable!("{other} is no block source"),
-        }
+        let source = as_type(values).map(Self::F32);
+        let source = source.or_else(|| as_type(values).map(Self::BF16));
+        source.or_else(|| as_type(values).map(Self::F16)).expect("these are all the block sources")
     }
 
     pub(crate) fn bytes(self, range: Range<usize>) -> &'a [u8] {
@@ -44,8 +38,17 @@ impl<'a> Source<'a> {
     }
 }
 
+/// The same slice, if `T` is `U`.
+fn as_type<T: Scalar, U: Scalar>(values: &[T]) -> Option<&[U]> {
+    if TypeId::of::<T>() != TypeId::of::<U>() {
+        return None;
+    }
+    // SAFETY: `T` is `U`.
+    Some(unsafe { slice::from_raw_parts(values.as_ptr().cast(), values.len()) })
+}
+
 /// The same slice, if `T` is `f32`.
-pub(crate) fn as_f32<T: Scalar>(values: &mut [T]) -> Option<&mut [f32]> {
+pub(crate) fn as_f32_mut<T: Scalar>(values: &mut [T]) -> Option<&mut [f32]> {
     if TypeId::of::<T>() != TypeId::of::<f32>() {
         return None;
     }

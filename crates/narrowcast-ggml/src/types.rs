@@ -6,7 +6,7 @@ use std::str::FromStr;
 use narrowcast::Element;
 
 use crate::codec::Codec;
-use crate::error::{Error, Fault};
+use crate::error::Error;
 use crate::family::{fp4, iq4, k, legacy};
 
 struct Traits {
@@ -34,7 +34,7 @@ macro_rules! types {
         /// The type of a tensor in ggml and in a GGUF file.
         ///
         /// Each can be named and sized. Those that [have a codec](Self::has_codec) can also be
-        /// quantized and dequantized.
+        /// quantized and dequantized. They are ordered by [`id`](Self::id), not by size or quality.
         #[allow(non_camel_case_types, reason = "these are the names that everyone knows")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[non_exhaustive]
@@ -43,7 +43,8 @@ macro_rules! types {
         }
 
         impl Type {
-            const ALL: &[Self] = &[$(Self::$variant),*];
+            /// Every type, in order of [`id`](Self::id).
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             const fn traits(self) -> &'static Traits {
                 match self {
@@ -127,14 +128,9 @@ types! {
 }
 
 impl Type {
-    /// Every type, in order of [`id`](Self::id).
-    pub fn all() -> impl Iterator<Item = Self> + Clone {
-        Self::ALL.iter().copied()
-    }
-
     /// The type with this number in a GGUF file.
     pub fn from_id(id: u32) -> Option<Self> {
-        Self::all().find(|known| known.id() == id)
+        Self::ALL.iter().copied().find(|known| known.id() == id)
     }
 
     /// Its number in a GGUF file.
@@ -142,7 +138,8 @@ impl Type {
         self as u32
     }
 
-    /// Its name in lower case, such as `q4_k`. Parsing takes any case.
+    /// Its name in lower case, such as `q4_k`. Parsing takes any case, and also the name of its
+    /// [`element`](Self::element), such as `bfloat16`.
     pub const fn name(self) -> &'static str {
         self.traits().name
     }
@@ -172,20 +169,28 @@ impl Type {
         self.traits().element
     }
 
-    /// Whether it is a block type that this crate quantizes and dequantizes.
+    /// Whether it is a block type that this crate both quantizes and dequantizes. More may gain one.
     pub const fn has_codec(self) -> bool {
         self.traits().codec.is_some()
     }
 
     pub(crate) fn codec(self) -> Result<&'static Codec, Error> {
-        self.traits().codec.ok_or(Error(Fault::NoCodec(self)))
+        self.traits().codec.ok_or_else(|| {
+            Error::new(format_args!(
+                "{self} is not among the block types that can be quantized and dequantized: {}",
+                names(Self::has_codec)
+            ))
+        })
     }
 
     pub(crate) fn check_whole_blocks(self, count: usize) -> Result<(), Error> {
         if count.is_multiple_of(self.block_length()) {
             Ok(())
         } else {
-            Err(Error(Fault::PartialBlock { block_type: self, count }))
+            Err(Error::new(format_args!(
+                "{self} needs a multiple of {} values in a row, not {count}",
+                self.block_length()
+            )))
         }
     }
 
@@ -197,9 +202,16 @@ impl Type {
         if expected == actual {
             Ok(codec)
         } else {
-            Err(Error(Fault::BlockBytes { block_type: self, count, expected, actual }))
+            Err(Error::new(format_args!(
+                "{count} values take {expected} bytes in {self}, not {actual}"
+            )))
         }
     }
+}
+
+fn names(is_listed: fn(Type) -> bool) -> String {
+    let listed = Type::ALL.iter().copied().filter(|&known| is_listed(known));
+    listed.map(Type::name).collect::<Vec<_>>().join(", ")
 }
 
 impl fmt::Display for Type {
@@ -212,7 +224,15 @@ impl FromStr for Type {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let known = Self::all().find(|known| known.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| Error(Fault::UnknownName(name.into())))
+        let is_named = |known: &Self| {
+            known.name().eq_ignore_ascii_case(name)
+                || known
+                    .element()
+                    .is_some_and(|element| element.to_string().eq_ignore_ascii_case(name))
+        };
+        let known = Self::ALL.iter().copied().find(is_named);
+        known.ok_or_else(|| {
+            Error::new(format_args!("ggml has no type {name:?}: its types are {}", names(|_| true)))
+        })
     }
 }

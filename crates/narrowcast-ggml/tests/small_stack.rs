@@ -9,7 +9,7 @@ use narrowcast_ggml::{Quantizer, Type, dequantize_into};
 fn every_type() {
     let work = || {
         let ones = [F16::from_f32(1.0); 768];
-        for to in Type::all().filter(|known| known.has_codec()) {
+        for to in Type::ALL.iter().copied().filter(|known| known.has_codec()) {
             let blocks = Quantizer::new(to).importance(&[1.0; 256]).quantize(&ones, 256).unwrap();
             let mut restored = [F16::default(); 768];
             dequantize_into(to, &blocks, &mut restored).unwrap();

@@ -23,7 +23,7 @@ impl GgmlType {
     fn new(name: &str) -> PyResult<Self> {
         name.parse().ok().filter(|found: &Type| found.has_codec()).map(Self).ok_or_else(|| {
             let names: Vec<_> =
-                Type::all().filter(|each| each.has_codec()).map(Type::name).collect();
+                Type::ALL.iter().copied().filter(|each| each.has_codec()).map(Type::name).collect();
             value_error(format_args!("{name:?} is none of the block types {}", names.join(", ")))
         })
     }

@@ -54,7 +54,8 @@ impl TensorInfo {
     /// How it is stored, if ggml has that type. Every tensor of a GGUF file has one.
     pub(crate) fn ggml_type(&self) -> Option<Type> {
         let element = self.dtype.element()?;
-        self.blocks.or_else(|| Type::all().find(|plain| plain.element() == Some(element)))
+        self.blocks
+            .or_else(|| Type::ALL.iter().copied().find(|plain| plain.element() == Some(element)))
     }
 
     /// The name of the type that it is stored in, such as `bfloat16` or `q4_k`.

@@ -8,7 +8,7 @@ use crate::codec::FloatGrid;
 const REBIAS: u32 = 127 - 15;
 
 #[inline(always)]
-pub(super) fn read_half(block: &[u8], at: usize) -> f32 {
+pub(super) fn read_f16(block: &[u8], at: usize) -> f32 {
     let code = u16::from_le_bytes([block[at], block[at + 1]]);
     if F16::from_bits(code).is_normal() {
         // Widening with the sign leaves it in place, and three copies of it to clear.
@@ -20,7 +20,7 @@ pub(super) fn read_half(block: &[u8], at: usize) -> f32 {
 
 /// `value` is a finite f16 already, which spares the work of rounding.
 #[inline(always)]
-pub(super) fn write_half(value: f32, block: &mut [u8], at: usize) {
+pub(super) fn write_f16(value: f32, block: &mut [u8], at: usize) {
     let magnitude = if value.abs() < FloatGrid::F16.smallest_normal {
         (value.abs() / FloatGrid::F16.smallest()) as u32
     } else {

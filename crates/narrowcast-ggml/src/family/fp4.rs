@@ -5,7 +5,8 @@
 use narrowcast::F8E4M3FN;
 
 use super::bits::Plane;
-use crate::codec::{Codec, Factor, FloatGrid, Group, Layout, Levels, Search};
+use crate::codec::{Codec, FloatGrid, Levels, Search};
+use crate::layout::{Factor, Group, Layout};
 
 /// The scales that it writes are normal floats, under which every level is finite.
 pub(crate) const MXFP4: Codec = Codec::new::<Mx>(

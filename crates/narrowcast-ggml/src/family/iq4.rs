@@ -2,15 +2,16 @@
 
 use std::array;
 
-use super::bits::{Plane, read_half, write_half};
+use super::bits::{Plane, read_f16, write_f16};
 use super::candidates;
 use super::legacy::Small;
-use crate::codec::{Codec, Factor, Group, Layout, Levels, Search, Stored};
+use crate::codec::{Codec, Levels, Search, Stored};
+use crate::layout::{Factor, Group, Layout};
 
 /// Its bytes lie as those of Q4_0 do.
 pub(crate) const IQ4_NL: Codec = Codec::new::<Small<4, 1>>(
     Levels::Uneven,
-    Search::Symmetric { targets: candidates::UNEVEN, stored: Stored::Half },
+    Search::Symmetric { targets: candidates::UNEVEN, stored: Stored::F16 },
 );
 
 pub(crate) const IQ4_XS: Codec = Codec::new::<EightGroups>(
@@ -34,7 +35,7 @@ impl Layout for EightGroups {
 
     #[inline(always)]
     fn write(groups: &[Group], codes: &[u8], block: &mut [u8]) {
-        write_half(groups[0].scale.unit, block, 0);
+        write_f16(groups[0].scale.unit, block, 0);
         let scales: [u8; 8] = array::from_fn(|i| (groups[i].scale.multiple + 32) as u8);
         Self::SCALES_UPPER.write(&scales, block);
         Self::SCALES_LOWER.write(&scales, block);
@@ -43,7 +44,7 @@ impl Layout for EightGroups {
 
     #[inline(always)]
     fn read(block: &[u8], groups: &mut [Group], codes: &mut [u8]) {
-        let unit = read_half(block, 0);
+        let unit = read_f16(block, 0);
         let mut scales = [0; 8];
         Self::SCALES_LOWER.read(block, &mut scales);
         Self::SCALES_UPPER.read(block, &mut scales);

@@ -4,9 +4,10 @@
 
 use std::array;
 
-use super::bits::{Plane, read_half, write_half};
+use super::bits::{Plane, read_f16, write_f16};
 use super::candidates;
-use crate::codec::{Codec, Factor, Group, Layout, Levels, Search, Stored};
+use crate::codec::{Codec, Levels, Search, Stored};
+use crate::layout::{Factor, Group, Layout};
 
 pub(crate) const Q2_K: Codec = Codec::new::<TwoBits>(
     Levels::unsigned(2),
@@ -90,7 +91,7 @@ impl Layout for ThreeBits {
         let scales: [u8; 16] = array::from_fn(|i| (groups[i].scale.multiple + 32) as u8);
         Self::SCALES_LOWER.write(&scales, block);
         Self::SCALES_UPPER.write(&scales, block);
-        write_half(groups[0].scale.unit, block, Self::UNIT);
+        write_f16(groups[0].scale.unit, block, Self::UNIT);
     }
 
     #[inline(always)]
@@ -100,7 +101,7 @@ impl Layout for ThreeBits {
         let mut scales = [0; 16];
         Self::SCALES_LOWER.read(block, &mut scales);
         Self::SCALES_UPPER.read(block, &mut scales);
-        let unit = read_half(block, Self::UNIT);
+        let unit = read_f16(block, Self::UNIT);
         for (group, scale) in groups.iter_mut().zip(scales) {
             group.scale = Factor { unit, multiple: scale as i8 - 32 };
         }
@@ -179,14 +180,14 @@ impl Layout for SixBits {
         for (byte, group) in block[Self::SCALES..].iter_mut().zip(groups) {
             *byte = group.scale.multiple as u8;
         }
-        write_half(groups[0].scale.unit, block, Self::UNIT);
+        write_f16(groups[0].scale.unit, block, Self::UNIT);
     }
 
     #[inline(always)]
     fn read(block: &[u8], groups: &mut [Group], codes: &mut [u8]) {
         Self::LOWER.read(block, codes);
         Self::UPPER.read(block, codes);
-        let unit = read_half(block, Self::UNIT);
+        let unit = read_f16(block, Self::UNIT);
         for (&byte, group) in block[Self::SCALES..].iter().zip(groups) {
             group.scale = Factor { unit, multiple: byte as i8 };
         }
@@ -195,14 +196,14 @@ impl Layout for SixBits {
 
 #[inline(always)]
 fn write_units(group: Group, block: &mut [u8], at: usize) {
-    write_half(group.scale.unit, block, at);
-    write_half(0.0 - group.offset.unit, block, at + 2);
+    write_f16(group.scale.unit, block, at);
+    write_f16(0.0 - group.offset.unit, block, at + 2);
 }
 
 /// The units of the scales and of the offsets.
 #[inline(always)]
 fn read_units(block: &[u8], at: usize) -> [f32; 2] {
-    [read_half(block, at), -read_half(block, at + 2)]
+    [read_f16(block, at), -read_f16(block, at + 2)]
 }
 
 #[inline(always)]

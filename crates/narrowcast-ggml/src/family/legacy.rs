@@ -1,27 +1,28 @@
 //! Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0: 32 integers, an f16 scale, and in some an f16 offset.
 
-use super::bits::{Plane, read_half, write_half};
+use super::bits::{Plane, read_f16, write_f16};
 use super::candidates;
-use crate::codec::{Codec, Factor, Group, Layout, Levels, Search, Stored};
+use crate::codec::{Codec, Levels, Search, Stored};
+use crate::layout::{Factor, Group, Layout};
 
 pub(crate) const Q4_0: Codec = Codec::new::<Small<4, 1>>(
     Levels::signed(4),
-    Search::Symmetric { targets: candidates::SIGNED_4, stored: Stored::Half },
+    Search::Symmetric { targets: candidates::SIGNED_4, stored: Stored::F16 },
 );
 
 pub(crate) const Q5_0: Codec = Codec::new::<Small<5, 1>>(
     Levels::signed(5),
-    Search::Symmetric { targets: candidates::SIGNED_5, stored: Stored::Half },
+    Search::Symmetric { targets: candidates::SIGNED_5, stored: Stored::F16 },
 );
 
 pub(crate) const Q4_1: Codec = Codec::new::<Small<4, 2>>(
     Levels::unsigned(4),
-    Search::Affine { overshoots: candidates::UNSIGNED_4, stored: Stored::Half },
+    Search::Affine { overshoots: candidates::UNSIGNED_4, stored: Stored::F16 },
 );
 
 pub(crate) const Q5_1: Codec = Codec::new::<Small<5, 2>>(
     Levels::unsigned(5),
-    Search::Affine { overshoots: candidates::UNSIGNED_5, stored: Stored::Half },
+    Search::Affine { overshoots: candidates::UNSIGNED_5, stored: Stored::F16 },
 );
 
 /// ggml never writes -128, and some of its dot products negate the codes.
@@ -30,24 +31,24 @@ pub(crate) const Q8_0: Codec = Codec::new::<Bytes>(
     Search::Largest { level: 127.0 },
 );
 
-/// The scale; the offset, if there are two `HALVES`; any fifth bits; and the lower four bits.
-pub(super) struct Small<const BITS: usize, const HALVES: usize>;
+/// The scale; the offset, if `F16S` is 2; any fifth bits; and the lower four bits.
+pub(super) struct Small<const BITS: usize, const F16S: usize>;
 
-impl<const BITS: usize, const HALVES: usize> Small<BITS, HALVES> {
-    const FIFTH_BITS: usize = 2 * HALVES;
+impl<const BITS: usize, const F16S: usize> Small<BITS, F16S> {
+    const FIFTH_BITS: usize = 2 * F16S;
     const NIBBLES: Plane<4, 16> = Plane { at: Self::BYTES - 16, shift: 0 };
 }
 
-impl<const BITS: usize, const HALVES: usize> Layout for Small<BITS, HALVES> {
-    const BYTES: usize = 2 * HALVES + 4 * BITS;
+impl<const BITS: usize, const F16S: usize> Layout for Small<BITS, F16S> {
+    const BYTES: usize = 2 * F16S + 4 * BITS;
     const GROUPS: usize = 1;
     const GROUP_LENGTH: usize = 32;
 
     #[inline(always)]
     fn write(groups: &[Group], codes: &[u8], block: &mut [u8]) {
-        write_half(groups[0].scale.unit, block, 0);
-        if HALVES == 2 {
-            write_half(groups[0].offset.unit, block, 2);
+        write_f16(groups[0].scale.unit, block, 0);
+        if F16S == 2 {
+            write_f16(groups[0].offset.unit, block, 2);
         }
         Self::NIBBLES.write(codes, block);
         if BITS == 5 {
@@ -59,9 +60,9 @@ impl<const BITS: usize, const HALVES: usize> Layout for Small<BITS, HALVES> {
 
     #[inline(always)]
     fn read(block: &[u8], groups: &mut [Group], codes: &mut [u8]) {
-        groups[0].scale = Factor::whole(read_half(block, 0));
-        if HALVES == 2 {
-            groups[0].offset = Factor::whole(read_half(block, 2));
+        groups[0].scale = Factor::whole(read_f16(block, 0));
+        if F16S == 2 {
+            groups[0].offset = Factor::whole(read_f16(block, 2));
         }
         Self::NIBBLES.read(block, codes);
         if BITS == 5 {
@@ -97,13 +98,13 @@ impl Layout for Bytes {
 
     #[inline(always)]
     fn write(groups: &[Group], codes: &[u8], block: &mut [u8]) {
-        write_half(groups[0].scale.unit, block, 0);
+        write_f16(groups[0].scale.unit, block, 0);
         block[2..].copy_from_slice(codes);
     }
 
     #[inline(always)]
     fn read(block: &[u8], groups: &mut [Group], codes: &mut [u8]) {
-        groups[0].scale = Factor::whole(read_half(block, 0));
+        groups[0].scale = Factor::whole(read_f16(block, 0));
         codes.copy_from_slice(&block[2..]);
     }
 }

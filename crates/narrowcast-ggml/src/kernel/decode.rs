@@ -9,22 +9,23 @@
 //! compiler of ggml fused its own.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, u8x64};
+use fearless_simd::u8x64;
 
-use super::rounding::look_up;
-use super::{prefetch, vectorize, with_token};
-use crate::codec::{Codec, Fields, Levels};
+use crate::codec::{Codec, Levels};
+use crate::layout::Fields;
+use crate::simd::rounding::look_up;
+use crate::simd::{Isa, prefetch, vectorize, with_token};
 
 /// In bytes: two of the longer tiles.
 const PREFETCH_DISTANCE: usize = 4096;
 
 /// `blocks` hold as many values as there is room for.
-pub(crate) fn decode(level: Level, codec: &Codec, blocks: &[u8], values: &mut [f32]) {
+pub(crate) fn decode(isa: Isa, codec: &Codec, blocks: &[u8], values: &mut [f32]) {
     let mut fields = Fields::EMPTY;
     let tiles = blocks.chunks(codec.bytes(codec.tile_length()));
     for (blocks, values) in tiles.zip(values.chunks_mut(codec.tile_length())) {
         (codec.unpack)(blocks, &mut fields);
-        with_token!(level, simd => decode_tile(simd, codec, &mut fields, values));
+        with_token!(isa, simd => decode_tile(simd, codec, &mut fields, values));
     }
 }
 

@@ -2,27 +2,28 @@
 //! for each tile:
 //!     widen its values to f32, and transpose them
 //!     choose each group's scale and offset, as they will be stored
-//!     give each value the code of the level nearest to (value - offset) / scale
+//!     give each value the code of the level nearest to its place, (value - offset) / scale
 //!     pack the codes, scales and offsets into blocks
 //! ```
 
 use std::ops::Range;
 
+use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, i32x16};
 use narrowcast::{Cast, convert};
 
-use super::lanes::{Lanes, reciprocal};
-use super::rounding::{e2m1_code, integer_level, uneven_code};
-use super::{prefetch, vectorize, with_token};
-use crate::codec::{Codec, Fields, LONGEST_TILE, Levels};
-use crate::error::{Error, Fault};
+use crate::codec::{Codec, Levels};
+use crate::error::Error;
+use crate::layout::{Fields, LONGEST_TILE};
 use crate::search::{self, Choice, Tile};
+use crate::simd::lanes::{Lanes, reciprocal};
+use crate::simd::rounding::{e2m1_code, integer_level, uneven_code};
+use crate::simd::{Isa, prefetch, vectorize, with_token};
 use crate::slices::Source;
 
 /// A call whose lengths and importance have been checked.
 pub(crate) struct Encoder<'w> {
-    pub level: Level,
+    pub isa: Isa,
     pub codec: &'static Codec,
     pub importance: Option<&'w [f32]>,
 }
@@ -30,7 +31,7 @@ pub(crate) struct Encoder<'w> {
 impl Encoder<'_> {
     /// `source` is whole blocks of the call's values, from index `first` on.
     pub(crate) fn run(&self, source: Source, first: usize, blocks: &mut [u8]) -> Result<(), Error> {
-        with_token!(self.level, simd => self.run_at(simd, source, first, blocks))
+        with_token!(self.isa, simd => self.run_at(simd, source, first, blocks))
     }
 
     fn run_at<S: Simd>(
@@ -61,7 +62,7 @@ impl Encoder<'_> {
             prefetch(first_half, bytes.len());
             if search::choose(simd, &mut tile, values, importance, &mut choice).is_err() {
                 let within = values.iter().take_while(|value| value.is_finite()).count();
-                return Err(Error(Fault::NonFinite { index: first + start + within }));
+                return Err(Error::non_finite(first + start + within));
             }
             prefetch(second_half, bytes.len());
             assign_codes(simd, codec, &choice, values, &mut fields);
@@ -130,6 +131,7 @@ struct Places<'a, S: Simd> {
     values: &'a [f32],
     /// One for each sixteen values.
     offsets: [f32; LONGEST_TILE / 16],
+    /// Those of the scales, likewise. A scale of zero has zero, which puts its values at place 0.
     reciprocals: [f32; LONGEST_TILE / 16],
 }
 

@@ -1,17 +1,24 @@
+//! The search for scales with offsets.
+//!
 //! ```text
 //! for each pair of overshoots: fit the levels that put the group's least and greatest values there
-//! f16s:      round the best fit's scale and offset
-//! multiples: the block's largest best scale and offset set the units; take the multiples of least error in any fit
+//! if they are stored as f16s, as in Q4_1:
+//!     round the best fit's scale and offset
+//! if they are stored as multiples, as in Q4_K:
+//!     scale unit, offset unit = the block's largest best scale and offset / the largest multiple
+//!     for each fit, and the multiple on either side of its scale: round the best offset to a multiple
+//!     take the two multiples of least error
 //! ```
 
 use arrayvec::ArrayVec;
 use fearless_simd::prelude::*;
 
+use super::choice::{Best, Choice, extreme_of_block};
+use super::tile::Tile;
 use super::trial::{Fit, MOST_TRIALS, trial};
-use super::{Best, Choice, Tile, extreme_of_block};
 use crate::codec::{FloatGrid, Levels, Stored};
-use crate::kernel::lanes::{Lanes, covering_half, nearest_integer};
-use crate::kernel::vectorize;
+use crate::simd::lanes::{Lanes, nearest_integer, scale_to_f16};
+use crate::simd::vectorize;
 
 /// The least range of a group, as a share of its size. An f16 offset is no finer.
 const NARROWEST: f32 = 1.0 / 2048.0;
@@ -30,7 +37,8 @@ impl<S: Simd> AffineFit<S> {
         self.mean_value - scale * self.mean_level
     }
 
-    /// The scale of least error, where the offset may not be above zero.
+    /// The scale of least error, where the offset may not be above zero. If the best offset is, this
+    /// is the least-squares scale through the origin.
     #[cfg_attr(not(unoptimised), inline(always))]
     fn scale_without_positive_offset(&self, tile: &Tile<S>) -> Lanes<S> {
         let excess = self.best_offset(self.centred.scale).max(0.0);
@@ -57,14 +65,15 @@ pub(super) fn search<S: Simd>(
     let mut fits = ArrayVec::new();
     fit_each(simd, tile, overshoots, stored, &mut fits);
     vectorize!(simd, {
-        let mut free = Best::new(simd);
+        // The best of the fits, before any rounding to what can be stored.
+        let mut unrounded = Best::new(simd);
         let Stored::Multiple { bits } = stored else {
             for fit in &fits {
                 let scale = fit.centred.scale;
-                free.consider(fit.centred.error, [scale, fit.best_offset(scale)]);
+                unrounded.consider(fit.centred.error, [scale, fit.best_offset(scale)]);
             }
-            choice.scale.unit = covering_half(free.offer[0] * tile.size);
-            choice.offset.unit = FloatGrid::F16.nearest(free.offer[1] * tile.size);
+            choice.scale.unit = scale_to_f16(unrounded.offer[0] * tile.size);
+            choice.offset.unit = FloatGrid::F16.nearest(unrounded.offer[1] * tile.size);
             return;
         };
 
@@ -73,22 +82,22 @@ pub(super) fn search<S: Simd>(
         for fit in &fits {
             let scale = fit.scale_without_positive_offset(tile);
             let offset = fit.best_offset(scale).min(0.0);
-            free.consider(fit.error_at(tile, scale, offset), [scale, offset]);
+            unrounded.consider(fit.error_at(tile, scale, offset), [scale, offset]);
             scales.push(scale);
         }
-        let scale = free.offer[0].max(0.0) * tile.size;
-        let offset = free.offer[1] * tile.size;
+        let scale = unrounded.offer[0].max(0.0) * tile.size;
+        let offset = unrounded.offer[1] * tile.size;
         let most = ((1 << bits) - 1) as f32;
         let groups = tile.codec.groups_in_block();
-        choice.scale.unit = covering_half(extreme_of_block(scale, groups) / most);
-        choice.offset.unit = covering_half(extreme_of_block(offset, groups) / most);
+        choice.scale.unit = scale_to_f16(extreme_of_block(scale, groups) / most);
+        choice.offset.unit = scale_to_f16(extreme_of_block(offset, groups) / most);
         let scale_step = tile.relative(choice.scale.unit);
         let offset_step = tile.relative(choice.offset.unit);
         let inverse_scale_step = scale_step.recip();
         let inverse_offset_step = offset_step.recip();
         let mut best = Best::new(simd);
         for (fit, &ideal) in fits.iter().zip(&scales) {
-            // The farther multiple of the scale wins where its offset rounds better.
+            // The multiples on both sides are tried: the farther wins where its offset rounds better.
             for side in [-0.5, 0.5] {
                 let scale_multiple = nearest_integer(ideal * inverse_scale_step + side, 0.0, most);
                 let scale = scale_multiple * scale_step;
@@ -114,7 +123,8 @@ fn fit_each<S: Simd>(
         unreachable!("only integers have offsets")
     };
     let highest = f32::from(highest);
-    let highest_offset = if matches!(stored, Stored::Half) { 1.0 } else { 0.0 };
+    // The tile lies within ±1, so 1 is no bound.
+    let highest_offset = if matches!(stored, Stored::F16) { 1.0 } else { 0.0 };
     vectorize!(simd, {
         let least = (tile.extent.least * tile.inverse_size).min(highest_offset);
         let range = (tile.extent.greatest * tile.inverse_size - least).max(NARROWEST);

@@ -2,12 +2,13 @@
 
 use fearless_simd::prelude::*;
 
+use super::choice::{Best, Choice};
+use super::tile::Tile;
 use super::trial::trial;
-use super::{Best, Choice, Tile};
 use crate::codec::FloatGrid;
-use crate::kernel::lanes::Lanes;
-use crate::kernel::rounding::DOUBLED_E2M1;
-use crate::kernel::vectorize;
+use crate::simd::lanes::Lanes;
+use crate::simd::rounding::DOUBLED_E2M1;
+use crate::simd::vectorize;
 
 #[inline(never)]
 pub(super) fn search<S: Simd>(

@@ -1,18 +1,24 @@
+//! The search for scales without offsets.
+//!
 //! ```text
 //! for each target: fit the levels that put the group's extreme value there
-//! an f16:     round the best fit's scale
-//! a multiple: the block's extreme best scale sets the unit; take the multiple of least error in any fit
+//! if the scale is stored as an f16, as in Q4_0:
+//!     round the best fit's scale
+//! if it is stored as a multiple, as in Q6_K:
+//!     unit = the block's extreme best scale / the lowest multiple
+//!     round each fit's scale to a multiple, and take that of least error
 //! ```
 
 use arrayvec::ArrayVec;
 use fearless_simd::prelude::*;
 
+use super::choice::{Best, Choice, Factors, extreme_of_block};
+use super::tile::Tile;
 use super::trial::{Fit, MOST_TRIALS, Residuals, trial};
-use super::{Best, Choice, Factors, Tile, extreme_of_block};
 use crate::codec::{Levels, Stored};
-use crate::kernel::lanes::{Lanes, covering_half, nearest_integer, round};
-use crate::kernel::rounding::near_uneven;
-use crate::kernel::vectorize;
+use crate::simd::lanes::{Lanes, nearest_integer, round, scale_to_f16};
+use crate::simd::rounding::near_uneven;
+use crate::simd::vectorize;
 
 /// The tile has been divided by its extreme values, so a target is the inverse of a scale.
 #[inline(never)]
@@ -27,22 +33,23 @@ pub(super) fn search<S: Simd>(
     run_trials(simd, tile, targets, &mut trials);
     vectorize!(simd, {
         let mut fits = ArrayVec::<_, MOST_TRIALS>::new();
-        let mut free = Best::new(simd);
+        // The best of the fits, before any rounding to what can be stored.
+        let mut unrounded = Best::new(simd);
         for (&target, sums) in targets.iter().zip(&trials) {
             let scale = Lanes::splat(simd, 1.0 / target);
             let squared_places = tile.energy * (target * target);
             let fit = Fit::new(tile, scale, squared_places, sums.times_level, sums.squared);
-            free.consider(fit.error, [fit.scale]);
+            unrounded.consider(fit.error, [fit.scale]);
             fits.push(fit);
         }
-        let scale = free.offer[0] * tile.size;
+        let scale = unrounded.offer[0] * tile.size;
         let Stored::Multiple { bits } = stored else {
-            choice.scale.unit = covering_half(scale);
+            choice.scale.unit = scale_to_f16(scale);
             return;
         };
 
         let lowest = -((1 << (bits - 1)) as f32);
-        let unit = covering_half(extreme_of_block(scale, tile.codec.groups_in_block()) / lowest);
+        let unit = scale_to_f16(extreme_of_block(scale, tile.codec.groups_in_block()) / lowest);
         let step = tile.relative(unit);
         let inverse_step = step.recip();
         let mut best = Best::new(simd);

@@ -1,11 +1,12 @@
-//! A tile as the searches see it: transposed, divided by its groups' sizes, and weighted.
+//! A tile as the searches see it: transposed, divided by its groups' sizes, and weighted. Row `i`
+//! has value `i` of each of the sixteen groups.
 
 use fearless_simd::prelude::*;
 
 use crate::codec::Codec;
-use crate::kernel::lanes::Lanes;
-use crate::kernel::transpose::{Rows, transpose};
-use crate::kernel::vectorize;
+use crate::simd::lanes::Lanes;
+use crate::simd::transpose::{Rows, transpose};
+use crate::simd::vectorize;
 
 /// The least importance, as a share of the group's greatest. It makes every sum of weights positive.
 const LEAST_IMPORTANCE: f32 = 1.0 / (1 << 24) as f32;
@@ -67,7 +68,7 @@ impl<S: Simd> Tile<S> {
         self.values.0[..self.codec.group_length].iter().zip(&self.weights.0)
     }
 
-    /// Takes in the values.
+    /// Transposes the values, and finds their [`Extent`].
     #[inline(never)]
     pub(super) fn measure(&mut self, simd: S, values: &[f32]) -> Result<(), NonFinite> {
         transpose(simd, values, &mut self.values);

@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::Tile;
-use crate::kernel::lanes::Lanes;
+use super::tile::Tile;
+use crate::simd::lanes::Lanes;
 
 pub(super) const MOST_TRIALS: usize = 24;
 

@@ -50,7 +50,7 @@ fn types_have_its_names_and_sizes() {
         assert_eq!((known.block_length(), known.block_bytes()), (block_length, block_bytes));
         assert_eq!(known.element().is_some(), block_length == 1);
     }
-    assert!(Type::all().map(Type::id).eq(TYPES.map(|row| row.0)));
+    assert!(Type::ALL.iter().copied().map(Type::id).eq(TYPES.map(|row| row.0)));
     assert_eq!((0..1000).filter_map(Type::from_id).count(), TYPES.len());
     assert!(block_types().eq(CODECS.map(|row| row.0)));
 }

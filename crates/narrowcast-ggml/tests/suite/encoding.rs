@@ -3,7 +3,8 @@ use narrowcast_ggml::{Quantizer, Type, dequantize_into};
 
 use crate::samples::{block_types, bytes, decode, digest, importance, round_trip, sqnr, weights};
 
-/// The unit tests compare the levels of one processor. This compares processors.
+/// The unit tests compare the instruction sets of one processor. This compares processors. A better
+/// search may change the digest.
 #[test]
 fn the_bytes_are_the_same_everywhere() {
     let mut values = weights(1 << 14);
@@ -139,6 +140,29 @@ fn values_on_the_levels_are_kept_exactly() {
         let values: Vec<f32> =
             bytes(4).take(2048).enumerate().map(|pair| level(pair) as f32 * scale).collect();
         assert_eq!(round_trip(to, &values), values, "{to}");
+    }
+}
+
+/// Each group spans its levels, and the block has the largest multiples, so one block holds them.
+#[test]
+fn values_under_every_multiple_are_kept_exactly() {
+    for (to, group_length, highest, most) in
+        [(Type::Q2_K, 16, 3, 15), (Type::Q4_K, 32, 15, 63), (Type::Q5_K, 32, 31, 63)]
+    {
+        let mut bytes = bytes(5);
+        let mut up_to = |highest: u8| bytes.next().unwrap() % (highest + 1);
+        let mut values = Vec::new();
+        while values.len() < 256 * 256 {
+            let is_first = values.len().is_multiple_of(256);
+            let scale = if is_first { most } else { 1 + up_to(most - 1) };
+            let offset = if is_first { most } else { up_to(most) };
+            for index in 0..group_length {
+                let level = [0, highest].get(index).copied().unwrap_or_else(|| up_to(highest));
+                values.push((f32::from(level) * f32::from(scale) - f32::from(offset)) / 1024.0);
+            }
+        }
+        let changed = values.iter().zip(round_trip(to, &values)).filter(|(a, b)| *a != b).count();
+        assert_eq!(changed, 0, "{to}");
     }
 }
 

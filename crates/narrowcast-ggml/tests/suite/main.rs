@@ -2,5 +2,6 @@
 
 mod against_ggml;
 mod encoding;
+mod promises;
 mod refusals;
 mod samples;

@@ -79,7 +79,7 @@ fn importance_must_be_sound() {
 
 #[test]
 fn other_types_are_refused_by_name() {
-    for other in Type::all().filter(|other| !other.has_codec()) {
+    for other in Type::ALL.iter().copied().filter(|other| !other.has_codec()) {
         let words = format!("{other} is not among");
         assert_says(Quantizer::new(other).quantize(&[0.0_f32; 256], 256), &words);
         assert_says(dequantize_into(other, &[], &mut [0.0_f32; 256]), &words);

@@ -3,7 +3,7 @@
 use narrowcast_ggml::{Quantizer, Type, dequantize_into};
 
 pub(crate) fn block_types() -> impl Iterator<Item = Type> {
-    Type::all().filter(|known| known.has_codec())
+    Type::ALL.iter().copied().filter(|known| known.has_codec())
 }
 
 /// The upper bytes of Knuth's linear congruential generator.

@@ -68,7 +68,7 @@ impl GgufQuantizeOptions {
             |to: &Type| to.has_codec() || matches!(to, Type::F16 | Type::BF16 | Type::F32);
         if let Some((_, to)) = self.layers.iter().find(|(_, to)| !is_written(to)) {
             return Err(Error::usage(format_args!("`layer`: weights are not encoded as {to}"))
-                .choose_from(Type::all().filter(is_written)));
+                .choose_from(Type::ALL.iter().copied().filter(is_written)));
         }
         if self.mix == GgufMix::Q2_K_S && self.calibration.is_none() {
             return Err(Error::usage("q2_k_s is of no use without an imatrix")

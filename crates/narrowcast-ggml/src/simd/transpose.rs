@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, f32x8};
 
 use super::vectorize;
-use crate::codec::{LANES, LONGEST_GROUP};
+use crate::layout::{LANES, LONGEST_GROUP};
 
 /// Row `i` holds the `i`th value of each group.
 #[repr(C, align(64))]

@@ -45,10 +45,10 @@ impl FloatGrid {
     }
 }
 
-/// The nearest f16, unless that is a subnormal which falls so far short of `x` that the largest
-/// level would be lost. Then the next one.
+/// A scale or a unit as it is stored: the nearest f16, which may be a little less than `x`. Only a
+/// subnormal that falls more than 1/512 short, which would clip the largest level, gives way to the next.
 #[cfg_attr(not(unoptimised), inline(always))]
-pub(crate) fn covering_half<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+pub(crate) fn scale_to_f16<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let nearest = FloatGrid::F16.nearest(x.abs());
     let falls_short = x.abs().simd_gt(nearest * (1.0 + 1.0 / 512.0));
     falls_short.select(nearest + FloatGrid::F16.smallest(), nearest).copysign(x) + 0.0
