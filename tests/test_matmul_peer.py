@@ -175,7 +175,7 @@ def compare_ladder(unit, top, rng):
     for own_top, own_tie in (top // 2, tie // 2), (top - top // 2, tie - tie // 2):
         values = np.zeros((SIDE, peer.k))
         if not unit.block_scale:
-            length = unit.block_length
+            length = unit.products_per_step
             values[:, :length] = ladder_rows(rng, SIDE, length, own_top, own_tie)
         elif unit.algorithm == "aligned":
             values = ladder_rows(rng, SIDE, peer.k, 6, own_tie)

@@ -26,7 +26,7 @@ class MatrixUnit:
         inputs: The types of the operands, which may be mixed. "exact" takes any, and lists none.
         block_scale: The type of the scales that the unit applies, and how many elements share one.
         algorithm: "aligned", "split", "grouped", "exact", "tree", "staged" or "staged-pairs".
-        block_length: The products that are added to the accumulator at once.
+        products_per_step: The products that are added to the accumulator at once.
         alignment_bits: The bits that a term keeps below the block's largest exponent.
         min_exponent: The least exponent to which terms are aligned.
         result_bits: The fraction bits of a result.
@@ -41,7 +41,7 @@ class MatrixUnit:
     block_scale: tuple[str, int] | None
     accumulator: str
     algorithm: str
-    block_length: int | None
+    products_per_step: int | None
     alignment_bits: int | None
     min_exponent: int | None
     result_bits: int

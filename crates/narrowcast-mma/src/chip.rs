@@ -1,43 +1,12 @@
 //! The chips and their instructions, by name.
 
-use std::fmt;
 use std::str::FromStr;
 
-use crate::error::{Error, Result, list};
-
-/// An enum whose variants have names, which `Display` gives.
-macro_rules! named_enum {
-    ($(#[$doc:meta])* $enum:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum $enum {
-            $(#[doc = concat!("`", $name, "`:")] $(#[$variant_doc])* $variant,)*
-        }
-
-        impl $enum {
-            /// Every one.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The name, as `Display` gives it.
-            pub const fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-
-        impl std::fmt::Display for $enum {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
-pub(crate) use named_enum;
+use crate::error::{Error, Result};
+use crate::names::{find, named_enum};
 
 named_enum! {
-    /// A GPU. `FromStr` takes its name or its architecture's, in either case.
+    /// A GPU. `FromStr` takes its name or its architecture's, in upper or lower case.
     ///
     /// ```
     /// use narrowcast_mma::Chip;
@@ -73,7 +42,7 @@ named_enum! {
         Mi250 = "mi250",
         /// CDNA 3, `gfx942`.
         Mi300 = "mi300",
-        /// no chip, but the sum without error, rounded once to nearest even. It takes any operands.
+        /// No chip, but the sum without error, rounded once to nearest even. It takes any operands.
         Exact = "exact",
     }
 }
@@ -106,6 +75,7 @@ impl FromStr for Chip {
 
 named_enum! {
     /// A family of matrix instructions. Where it has several shapes, the longest in k is meant.
+    /// `FromStr` takes its name, in upper or lower case.
     Instruction {
         /// NVIDIA's `wmma.mma`.
         Wmma = "wmma",
@@ -117,7 +87,7 @@ named_enum! {
         Tcgen05 = "tcgen05",
         /// AMD's `v_mfma`. For bf16 on CDNA 2, those that end in `_1k`.
         Mfma = "mfma",
-        /// the bf16 `v_mfma` without `_1k`, which CDNA 2 keeps from CDNA 1.
+        /// The bf16 `v_mfma` without `_1k`, which CDNA 2 keeps from CDNA 1.
         MfmaLegacy = "mfma-legacy",
     }
 }
@@ -129,17 +99,4 @@ impl FromStr for Instruction {
         let names = Self::ALL.iter().map(|&instruction| (instruction.name(), instruction));
         find("instruction", &name.to_ascii_lowercase(), name, names)
     }
-}
-
-fn find<T>(
-    kind: &str,
-    key: &str,
-    as_given: impl fmt::Debug,
-    names: impl Iterator<Item = (&'static str, T)> + Clone,
-) -> Result<T> {
-    let found = names.clone().find_map(|(name, value)| (name == key).then_some(value));
-    found.ok_or_else(|| {
-        let names = list(names.map(|(name, _)| name), ", ");
-        Error::new(format_args!("unknown {kind} {as_given:?}; the {kind}s are {names}"))
-    })
 }

@@ -1,15 +1,10 @@
-//! The public face of a product.
+//! The options of a product.
 
-use narrowcast::Element;
-
-use crate::error::Result;
-use crate::kernel::{self, Threads};
-use crate::plan::{self, Plan};
-use crate::{Accumulator, Chip, Instruction, Matrix, Unit, definition};
+use crate::{Chip, Instruction};
 
 /// How to multiply: `d = c + a × bᵀ`, with k ascending.
 ///
-/// The types of the operands and of d choose the [`Unit`]. MX scales and NVFP4's block scales go
+/// The types of the operands and of d choose the [`Unit`](crate::Unit). MX scales and NVFP4's block scales go
 /// into the unit. So does c, as the accumulator of the first block, unless there is a promotion, a
 /// split or a scale of another kind. Then the order is this, in `f32`:
 ///
@@ -46,7 +41,7 @@ impl Matmul {
     }
 
     /// Restarts the unit from zero after this many products, a multiple of its
-    /// [block](Unit::block_length), and adds the parts in `f32`. With float scales along k, the
+    /// [block](crate::Unit::products_per_step), and adds the parts in `f32`. With float scales along k, the
     /// default is the longest that divides their blocks. It changes nothing for [`Chip::Exact`].
     #[must_use]
     pub const fn promote_every(self, products: usize) -> Self {
@@ -58,78 +53,5 @@ impl Matmul {
     #[must_use]
     pub const fn split_k(self, ranges: usize) -> Self {
         Self { split_k: ranges, ..self }
-    }
-
-    /// The unit that would multiply these operands.
-    ///
-    /// # Errors
-    ///
-    /// If the chip has none for their types.
-    pub fn unit(
-        &self,
-        a: Matrix<'_>,
-        b: Matrix<'_>,
-        accumulator: Element,
-    ) -> Result<&'static Unit> {
-        plan::choose_unit(self, &a, &b, accumulator)
-    }
-
-    /// Multiplies on this thread, with the widest SIMD that the processor has. `d` is M × N, and
-    /// holds c at first.
-    ///
-    /// # Errors
-    ///
-    /// If the shapes do not fit, the chip has no unit for the types, or k cannot be cut as asked.
-    /// Then `d` is unchanged.
-    pub fn multiply<T: Accumulator>(
-        &self,
-        a: Matrix<'_>,
-        b: Matrix<'_>,
-        d: &mut [T],
-    ) -> Result<()> {
-        self.run(a, b, d, |plan, d| kernel::multiply(plan, kernel::best_level(), Threads::One, d))
-    }
-
-    /// Like [`multiply`](Self::multiply), on rayon's threads. The bits are the same.
-    ///
-    /// # Errors
-    ///
-    /// As for [`multiply`](Self::multiply).
-    pub fn par_multiply<T: Accumulator>(
-        &self,
-        a: Matrix<'_>,
-        b: Matrix<'_>,
-        d: &mut [T],
-    ) -> Result<()> {
-        self.run(a, b, d, |plan, d| kernel::multiply(plan, kernel::best_level(), Threads::All, d))
-    }
-
-    /// Like [`multiply`](Self::multiply), by the plain integer routine that defines the results.
-    /// It is many times slower.
-    ///
-    /// # Errors
-    ///
-    /// As for [`multiply`](Self::multiply).
-    pub fn multiply_by_definition<T: Accumulator>(
-        &self,
-        a: Matrix<'_>,
-        b: Matrix<'_>,
-        d: &mut [T],
-    ) -> Result<()> {
-        self.run(a, b, d, definition::multiply)
-    }
-
-    fn run<T: Accumulator>(
-        &self,
-        a: Matrix<'_>,
-        b: Matrix<'_>,
-        d: &mut [T],
-        multiply: fn(&Plan, &mut [f32]),
-    ) -> Result<()> {
-        let plan = Plan::new(self, a, b, T::ELEMENT, d.len())?;
-        if !d.is_empty() {
-            T::as_f32(d, |d| multiply(&plan, d));
-        }
-        Ok(())
     }
 }

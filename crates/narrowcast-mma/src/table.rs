@@ -118,7 +118,7 @@ const ROWS: &[Row] = &[
     row(&[Mi300],        &[Mfma],       &[FNUZ],      cdna3(StagedPairs, 16)),
 ];
 
-pub(crate) static UNITS: LazyLock<Vec<Unit>> = LazyLock::new(|| {
+static UNITS: LazyLock<Vec<Unit>> = LazyLock::new(|| {
     let mut units = Vec::new();
     for &chip in Chip::ALL {
         for row in ROWS.iter().filter(|row| row.chips.contains(&chip)) {
@@ -158,17 +158,25 @@ fn accumulating_in_f16(unit: Unit) -> Unit {
     Unit { arithmetic, ..unit }
 }
 
-pub(crate) fn evidence(unit: &Unit) -> Evidence {
-    let is_fp8 = unit.inputs == FP8;
-    let in_f32 = unit.accumulator() == Element::F32;
-    match (unit.chip, unit.instruction) {
-        (Chip::Exact, _) => Evidence::Rational,
-        (_, Some(Wmma)) => Evidence::Recorded,
-        (Ada | B200, Some(Mma)) if is_fp8 => Evidence::Recorded,
-        (L40S, Some(Mma)) if is_fp8 && in_f32 => Evidence::Recorded,
-        (H100 | H200, Some(Wgmma)) if is_fp8 && in_f32 => Evidence::RecordedFromZero,
-        (H100 | H200, Some(Mma)) if is_fp8 && !in_f32 => Evidence::Recorded,
-        (L40S | H100 | H200, Some(Mma)) if is_fp8 => Evidence::Architecture,
-        _ => Evidence::Peer,
+impl Unit {
+    /// Every unit, by chip. A product uses the first that fits, so the newest instructions lead.
+    pub fn all() -> &'static [Self] {
+        &UNITS
+    }
+
+    /// The best that the model has been compared with. A later release may have better.
+    pub fn evidence(&self) -> Evidence {
+        let is_fp8 = self.inputs == FP8;
+        let in_f32 = self.accumulator() == Element::F32;
+        match (self.chip, self.instruction) {
+            (Chip::Exact, _) => Evidence::Rational,
+            (_, Some(Wmma)) => Evidence::Recorded,
+            (Ada | B200, Some(Mma)) if is_fp8 => Evidence::Recorded,
+            (L40S, Some(Mma)) if is_fp8 && in_f32 => Evidence::Recorded,
+            (H100 | H200, Some(Wgmma)) if is_fp8 && in_f32 => Evidence::RecordedFromZero,
+            (H100 | H200, Some(Mma)) if is_fp8 && !in_f32 => Evidence::Recorded,
+            (L40S | H100 | H200, Some(Mma)) if is_fp8 => Evidence::Architecture,
+            _ => Evidence::Peer,
+        }
     }
 }

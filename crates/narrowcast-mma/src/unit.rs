@@ -2,25 +2,26 @@
 
 use narrowcast::Element;
 
-use crate::chip::named_enum;
-use crate::{Chip, Instruction, table};
+use crate::names::named_enum;
+use crate::{Chip, Instruction};
 
 named_enum! {
-    /// How a unit adds one block of products to its accumulator.
+    /// How a unit adds one block of products to its accumulator. These names are narrowcast's own.
     Algorithm {
         /// NVIDIA's. It truncates every term below the largest exponent, adds, and rounds once.
         Aligned = "aligned",
-        /// FP8 widened to f16, in two aligned sums from zero, and then an IEEE addition.
+        /// FP8 widened to f16, in two aligned sums from zero, and then an IEEE addition. It has nothing
+        /// to do with [`split_k`](crate::Matmul::split_k).
         Split = "split",
-        /// an aligned sum whose terms are exact sums of 16 scaled FP4 products.
+        /// An aligned sum whose terms are exact sums of 16 scaled FP4 products.
         Grouped = "grouped",
-        /// the exact sum, rounded to nearest even.
+        /// The exact sum, rounded to nearest even.
         Exact = "exact",
-        /// a tree of `f32` additions that flush subnormals.
+        /// A tree of `f32` additions that flush subnormals.
         Tree = "tree",
-        /// an aligned sum of the products, which joins the accumulator by rounding down.
+        /// An aligned sum of the products, which joins the accumulator by rounding down.
         Staged = "staged",
-        /// the same, with one aligned sum for even k and one for odd k.
+        /// The same, with one aligned sum for even k and one for odd k.
         StagedPairs = "staged-pairs",
     }
 }
@@ -28,15 +29,15 @@ named_enum! {
 named_enum! {
     /// What a model has been compared with.
     Evidence {
-        /// this chip, in published recordings of ordinary values.
+        /// This chip, in published recordings of ordinary values.
         Recorded = "recorded",
-        /// the same for one block with c = 0. Any other c, and so any longer sum, is as for `peer`.
+        /// The same for one block with c = 0. Any other c, and so any longer sum, is as for `peer`.
         RecordedFromZero = "recorded-from-zero",
-        /// another chip of this architecture.
+        /// Another chip of this architecture.
         Architecture = "architecture",
-        /// no hardware, but another model: mmasim 2.1.1.
+        /// No hardware, but another model: mmasim 2.1.1.
         Peer = "peer",
-        /// rational arithmetic, for [`Chip::Exact`].
+        /// Rational arithmetic, for [`Chip::Exact`].
         Rational = "rational",
     }
 }
@@ -87,7 +88,7 @@ pub(crate) const GROUP: usize = 16;
 ///
 /// let is_hopper_fp8 = |unit: &&Unit| unit.chip() == Chip::H100 && unit.inputs().contains(&Element::F8E5M2);
 /// let newest = Unit::all().iter().find(is_hopper_fp8).unwrap();
-/// assert_eq!((newest.block_length(), newest.alignment_bits()), (Some(32), Some(13)));
+/// assert_eq!((newest.products_per_step(), newest.alignment_bits()), (Some(32), Some(13)));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Unit {
@@ -99,11 +100,6 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Every unit, by chip. A product uses the first that fits, so the newest instructions lead.
-    pub fn all() -> &'static [Self] {
-        &table::UNITS
-    }
-
     /// The chip.
     pub const fn chip(&self) -> Chip {
         self.chip
@@ -134,8 +130,9 @@ impl Unit {
         self.arithmetic.algorithm
     }
 
-    /// The products that are added to the accumulator at once. [`Chip::Exact`] adds them all.
-    pub fn block_length(&self) -> Option<usize> {
+    /// The length of a block: the products that are added to the accumulator at once. [`Chip::Exact`]
+    /// adds them all.
+    pub fn products_per_step(&self) -> Option<usize> {
         (self.chip != Chip::Exact).then_some(self.arithmetic.length)
     }
 
@@ -152,10 +149,5 @@ impl Unit {
     /// The fraction bits of a result.
     pub const fn result_bits(&self) -> u32 {
         self.arithmetic.result_bits
-    }
-
-    /// The best that the model has been compared with.
-    pub fn evidence(&self) -> Evidence {
-        table::evidence(self)
     }
 }

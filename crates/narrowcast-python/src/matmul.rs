@@ -205,7 +205,8 @@ impl Batch<'_> {
         let a = self.a.rows(shifted(&patch.rows, a_index * self.rows)).map_err(value_error)?;
         let b =
             self.b.rows(shifted(&patch.columns, b_index * self.columns)).map_err(value_error)?;
-        let multiply = if is_parallel { Matmul::par_multiply } else { Matmul::multiply };
+        let multiply =
+            if is_parallel { Matmul::par_multiply_transposed } else { Matmul::multiply_transposed };
         multiply(&self.matmul, a, b, d).map_err(value_error)
     }
 }

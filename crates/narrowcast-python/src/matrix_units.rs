@@ -19,7 +19,7 @@ pub(crate) fn matrix_units(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
         )?;
         fields.set_item("accumulator", unit.accumulator().to_string())?;
         fields.set_item("algorithm", unit.algorithm().name())?;
-        fields.set_item("block_length", unit.block_length())?;
+        fields.set_item("products_per_step", unit.products_per_step())?;
         fields.set_item("alignment_bits", unit.alignment_bits())?;
         fields.set_item("min_exponent", unit.min_exponent())?;
         fields.set_item("result_bits", unit.result_bits())?;

@@ -2,8 +2,8 @@
 
 use narrowcast::Element;
 
-use super::number::{Number, largest_exponent, power_of_two, shift_down, special_sum};
-use super::{exact, round};
+use super::exact;
+use super::number::{Number, largest_exponent, power_of_two, round, shift_down, special_sum};
 use crate::Algorithm;
 use crate::unit::Arithmetic;
 

@@ -2,8 +2,7 @@
 
 use narrowcast::Element;
 
-use super::number::{Number, power_of_two};
-use super::round;
+use super::number::{Number, power_of_two, round};
 
 /// `c + Σ a × b`, rounded once to nearest even. A sum of exactly zero is +0.
 pub(crate) fn dot(pairs: impl Iterator<Item = [f64; 2]>, c: f64, to: Element) -> f64 {

@@ -9,13 +9,12 @@ mod nvidia;
 
 use std::ops::Range;
 
-use narrowcast::{Cast, Element};
-
 use crate::accumulator::NAN;
-use crate::plan::{Plan, Promotion, cut};
+use crate::plan::Plan;
+use crate::promotion::{Promotion, cut};
 use crate::unit::Arithmetic;
 use crate::{Algorithm, Chip, Matrix};
-use number::Number;
+use number::{Number, round};
 
 /// `d` holds c at first, and is not empty.
 pub(crate) fn multiply(plan: &Plan, d: &mut [f32]) {
@@ -38,7 +37,7 @@ fn decode_row(plan: &Plan, matrix: &Matrix, row: usize) -> Vec<Number> {
         return matrix.exact_row(row, 0..matrix.columns).into_iter().map(Number::exact).collect();
     }
     let algorithm = plan.unit.algorithm();
-    let seen_as = if algorithm == Algorithm::Split { Element::F16 } else { matrix.input() };
+    let seen_as = plan.seen_as(matrix);
     let decode = |k| {
         // Decoding tf32 ignores the low bits of an `f32`.
         let element = Number::of(seen_as, matrix.input().decode(matrix.code(row, k)));
@@ -103,9 +102,4 @@ fn add_parts(
         total = (plan.a.row_scale(i) * plan.b.row_scale(j)).mul_add(sum, total);
     }
     round(total.into(), plan.unit.accumulator()) as f32
-}
-
-/// To nearest even.
-pub(crate) fn round(value: f64, to: Element) -> f64 {
-    to.decode(to.encode(value, Cast::new()))
 }

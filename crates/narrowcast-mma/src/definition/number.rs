@@ -1,6 +1,6 @@
 //! Operands and products as a unit sees them, and the steps that every unit shares.
 
-use narrowcast::Element;
+use narrowcast::{Cast, Element};
 
 /// `significand` × 2^`place`, or else NaN or an infinity, whose significand is 0.
 #[derive(Clone, Copy, Debug)]
@@ -81,4 +81,9 @@ pub(super) fn special_sum(values: impl Iterator<Item = f64>) -> Option<f64> {
 /// The largest exponent of a term that is not zero.
 pub(super) fn largest_exponent<'a>(terms: impl Iterator<Item = &'a Number>) -> Option<i32> {
     terms.filter(|term| term.significand != 0).map(|term| term.exponent).max()
+}
+
+/// To nearest even.
+pub(crate) fn round(value: f64, to: Element) -> f64 {
+    to.decode(to.encode(value, Cast::new()))
 }

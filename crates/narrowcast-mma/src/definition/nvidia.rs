@@ -2,8 +2,7 @@
 
 use narrowcast::{Cast, Element, Format, Rounding, Specials};
 
-use super::number::{Number, largest_exponent, power_of_two, special_sum};
-use super::round;
+use super::number::{Number, largest_exponent, power_of_two, round, special_sum};
 use crate::unit::{Arithmetic, GROUP};
 
 /// Aligns the products and c to the largest, truncates each, adds them, and rounds once.

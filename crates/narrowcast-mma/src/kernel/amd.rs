@@ -6,9 +6,8 @@ use fearless_simd::prelude::*;
 use narrowcast::Element;
 
 use super::ROWS;
-use super::blocks::Sums;
 use super::lanes::{Wide, each_half, exponent_of};
-use super::products::Products;
+use super::products::{Products, Sums};
 use crate::Algorithm;
 use crate::definition::exact;
 use crate::definition::number::power_of_two;
@@ -46,8 +45,9 @@ pub(super) fn exact<S: Simd>(
         let before = std::mem::replace(&mut c[row], high);
         if low.to_bits().simd_ne(high.to_bits()).any_true() {
             for lane in 0..S::f32s::LEN {
-                let (factors, column) = (products.factors(k.clone()), products.column(lane));
-                let pairs = factors.map(|(a, b)| [a[row], b[column]].map(f64::from));
+                let column = products.column(lane);
+                let pairs =
+                    products.factors(k.clone()).map(|(a, b)| [a[row], b[column]].map(f64::from));
                 c[row][lane] = exact::dot(pairs, before[lane].into(), Element::F32) as f32;
             }
         }

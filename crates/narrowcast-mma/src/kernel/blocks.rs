@@ -5,14 +5,11 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::panel::Panel;
-use super::products::Products;
+use super::products::{Products, Sums};
 use super::{COLUMNS, Kernel, ROWS, Tile, Window, amd, nvidia};
 use crate::plan::Plan;
 use crate::unit::Arithmetic;
 use crate::{Algorithm, Matrix};
-
-/// The accumulators of a vector of columns.
-pub(super) type Sums<S> = [<S as Simd>::f32s; ROWS];
 
 pub(super) struct Blocks;
 
@@ -121,7 +118,8 @@ fn add_blocks<S: Simd>(
             products.simd.vectorize(
                 #[inline(always)]
                 || {
-                    let (products, mut c) = (*products, *sums);
+                    let products = *products;
+                    let mut c = *sums;
                     for start in k.step_by(arithmetic.length) {
                         c = $add_block(arithmetic, &products, start..start + arithmetic.length, c);
                     }

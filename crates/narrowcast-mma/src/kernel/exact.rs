@@ -11,9 +11,10 @@ use narrowcast::Element;
 use super::decode::decode;
 use super::{COLUMNS, Kernel, ROWS, Tile, WINDOW, Window};
 use crate::Matrix;
-use crate::definition::number::{Number, power_of_two};
-use crate::definition::{self, exact};
-use crate::plan::{Plan, cut};
+use crate::definition::exact;
+use crate::definition::number::{self, Number, power_of_two};
+use crate::plan::Plan;
+use crate::promotion::cut;
 
 pub(super) struct Exact;
 
@@ -171,7 +172,7 @@ impl Estimate {
     fn round(&self, c: f64, to: Element) -> Option<f32> {
         let round = |value: f64| match to {
             Element::F32 => value as f32,
-            _ => definition::round(value, to) as f32,
+            _ => number::round(value, to) as f32,
         };
         let total = self.sum + c;
         // Ties are common among short formats, and only a sum without error can decide one.

@@ -1,7 +1,8 @@
 //! The fast product: the definition's steps in SIMD lanes, with one result in each lane.
 //!
 //! Both operands are decoded once into *panels*, which hold a few rows side by side for each k.
-//! A panel of a and one of b give a *tile* of results.
+//! A panel of a and one of b give a *tile* of results. To bound the memory, only a *slab* of b's rows
+//! and a *window* of k are decoded at a time. A *band* of a's rows is one task for a thread.
 //!
 //! ```text
 //! for each slab of b's rows, and each window of k:    pack its panels
@@ -20,16 +21,18 @@ mod panel;
 mod products;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd};
-use rayon::prelude::*;
 
 use crate::accumulator::NAN;
-use crate::plan::{Plan, Segment, cut};
+use crate::plan::Plan;
+use crate::promotion::{Segment, cut};
 use crate::{Chip, Matrix};
+pub(crate) use threads::Threads;
 
 /// The rows of a tile. Their sums are independent, which hides the latency of each.
 const ROWS: usize = 4;
@@ -45,12 +48,6 @@ const BAND_ROWS: usize = 32;
 
 type Tile = [[f32; COLUMNS]; ROWS];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Threads {
-    One,
-    All,
-}
-
 /// Some of k.
 struct Window {
     k: Range<usize>,
@@ -58,6 +55,7 @@ struct Window {
     segments: Vec<Segment>,
 }
 
+/// One way to compute tiles: a chip's, or the exact one.
 trait Kernel {
     type Panel<const WIDTH: usize>: Send + Sync;
     /// What a tile carries from one window to the next.
@@ -105,8 +103,7 @@ pub(crate) fn multiply(plan: &Plan, level: Level, threads: Threads, d: &mut [f32
 fn multiply_with<K: Kernel>(plan: &Plan, level: Level, threads: Threads, d: &mut [f32]) {
     let [columns, depth] = plan.b.shape();
     let slab_columns = (SLAB_ELEMENTS / depth.clamp(1, WINDOW)).next_multiple_of(COLUMNS);
-    let shares = if threads == Threads::One { 1 } else { 4 * rayon::current_num_threads() };
-    let band_rows = plan.a.rows.div_ceil(shares).next_multiple_of(ROWS).min(BAND_ROWS);
+    let band_rows = plan.a.rows.div_ceil(threads.tasks()).next_multiple_of(ROWS).min(BAND_ROWS);
     let band = |(index, d)| Band::<K> { first_row: index * band_rows, d, paused: VecDeque::new() };
     let mut bands: Vec<_> = d.chunks_mut(band_rows * columns).enumerate().map(band).collect();
 
@@ -119,15 +116,8 @@ fn multiply_with<K: Kernel>(plan: &Plan, level: Level, threads: Threads, d: &mut
             let pack = |columns: &Range<usize>| {
                 (K::pack(plan, &plan.b, columns.clone(), &window), columns.clone())
             };
-            let panels: Vec<_> = match threads {
-                Threads::One => pieces.iter().map(pack).collect(),
-                Threads::All => pieces.par_iter().map(pack).collect(),
-            };
-            let advance = |band: &mut Band<K>| band.advance(plan, level, &window, &panels);
-            match threads {
-                Threads::One => bands.iter_mut().for_each(advance),
-                Threads::All => bands.par_iter_mut().for_each(advance),
-            }
+            let panels = threads.map(&pieces, pack);
+            threads.for_each(&mut bands, |band| band.advance(plan, level, &window, &panels));
         }
     }
 }

@@ -5,10 +5,9 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::ROWS;
-use super::blocks::Sums;
 use super::lanes::{Wide, each_half, exponent_of};
 use super::panel::NO_EXPONENT;
-use super::products::Products;
+use super::products::{Products, Sums};
 use crate::definition::number::power_of_two;
 use crate::unit::{Arithmetic, GROUP};
 

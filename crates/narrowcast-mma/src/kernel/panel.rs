@@ -3,8 +3,6 @@
 use std::array;
 use std::ops::Range;
 
-use narrowcast::Element;
-
 use super::Window;
 use super::decode::decode;
 use crate::definition::number::{Number, power_of_two};
@@ -15,12 +13,12 @@ use crate::{Algorithm, Matrix};
 /// The exponent of zero. Its sum with any other is below every real one, and fits an `i16`.
 pub(super) const NO_EXPONENT: i32 = -8192;
 
-/// Every plane has one lane for each row, and starts at the window. k is padded with zeros to whole blocks, and where a unit
-/// takes a block in two halves, each half is gathered.
+/// Each array has one lane for each row, and each list starts at the window. k is padded with zeros to
+/// whole blocks. Where a unit takes a block in two halves, each half is gathered.
 pub(super) struct Panel<const WIDTH: usize> {
     /// For each k, without scales.
     pub values: Vec<[f32; WIDTH]>,
-    /// For each two k, as the halves of a lane. So one addition serves two products.
+    /// For each two k, as the halves of a lane. So one addition gives those of two products.
     pub exponents: Vec<[u32; WIDTH]>,
     /// Bounds on the exponents of the values that are not zero.
     pub exponent_range: [i32; 2],
@@ -38,9 +36,7 @@ pub(super) struct BlockScales<const WIDTH: usize> {
 
 impl<const WIDTH: usize> Panel<WIDTH> {
     pub(super) fn new(plan: &Plan, matrix: &Matrix, rows: Range<usize>, window: &Window) -> Self {
-        let algorithm = plan.unit.algorithm();
-        let seen_as = if algorithm == Algorithm::Split { Element::F16 } else { matrix.input() };
-        let least = seen_as.format().expect("a unit takes only floats").min_exponent();
+        let least = plan.seen_as(matrix).format().expect("a unit takes only floats").min_exponent();
         let values = values(plan, matrix, rows.clone(), window.k.clone(), least);
         let (exponents, exponent_range) = exponents(&values, least);
 

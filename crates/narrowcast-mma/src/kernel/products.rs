@@ -10,6 +10,9 @@ use super::{COLUMNS, ROWS};
 use crate::definition::number::power_of_two;
 use crate::unit::GROUP;
 
+/// The accumulators of a vector of columns.
+pub(super) type Sums<S> = [<S as Simd>::f32s; ROWS];
+
 /// The products of each row of a panel of a with one vector of the columns of a panel of b.
 #[derive(Clone, Copy)]
 pub(super) struct Products<'a, S: Simd> {
@@ -26,7 +29,7 @@ impl<'a, S: Simd> Products<'a, S> {
         Self { simd, a, b, first_column: index * S::f32s::LEN }
     }
 
-    /// This vector's lanes of a plane of b.
+    /// This vector's lanes of an array of b's panel.
     #[inline(always)]
     pub(super) fn columns<V: SimdBase<S>>(&self, lanes: &[V::Element; COLUMNS]) -> V {
         // The bound changes nothing, but spares the loops a check.

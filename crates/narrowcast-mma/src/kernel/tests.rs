@@ -60,7 +60,8 @@ impl Operand {
             packed[bit / 8] |= ((codes[bit / bits] >> (bit % bits) & 1) as u8) << (bit % 8);
         }
         let scale = scheme.scale();
-        let (middle, spread) = (rng.random::<u8>(), *[2, 2, 12, 255].choose(rng).unwrap());
+        let middle = rng.random::<u8>();
+        let spread = *[2, 2, 12, 255].choose(rng).unwrap();
         let mut code = || match scale.bytes() {
             1 => middle.wrapping_add(rng.random_range(0..=spread)).into(),
             _ => scale.encode(rng.random_range(-2.0..2.0), Cast::new()),
@@ -90,7 +91,11 @@ fn compare(matmul: Matmul, [a, b]: [Matrix; 2], accumulator: Element, c: &[u64],
     definition::multiply(&plan, &mut expected);
     for level in levels() {
         let mut actual = c.clone();
-        let threads = if seed.is_multiple_of(8) { Threads::All } else { Threads::One };
+        let threads = match seed % 8 {
+            #[cfg(feature = "rayon")]
+            0 => Threads::All,
+            _ => Threads::One,
+        };
         super::multiply(&plan, level, threads, &mut actual);
         let code = |value: f32| accumulator.encode(value.into(), Cast::new());
         for (index, (&actual, &expected)) in actual.iter().zip(&expected).enumerate() {
@@ -134,7 +139,7 @@ fn own_scheme(unit: &Unit, element: Element) -> Option<Scheme> {
 #[test]
 fn every_unit_equals_the_definition() {
     for unit in distinct_units() {
-        let length = unit.block_length().unwrap_or(16);
+        let length = unit.products_per_step().unwrap_or(16);
         for seed in 0..300 {
             let depth = [length, length, 3 * length, 1 + seed % (2 * length)][seed % 4];
             let depth = if seed % 25 == 0 { 2 * WINDOW + depth } else { depth };
@@ -148,7 +153,7 @@ fn every_unit_equals_the_definition() {
 fn promotions_and_splits_equal_the_definition() {
     for unit in distinct_units() {
         // Two MXFP4 operands go to the longest unit, whichever was meant.
-        let length = if unit.scale.is_some() { 64 } else { unit.block_length().unwrap_or(16) };
+        let length = if unit.scale.is_some() { 64 } else { unit.products_per_step().unwrap_or(16) };
         let matmul = matmul_for(unit);
         let orders = [
             (matmul.promote_every(length), 2 * length + 1),
@@ -207,7 +212,11 @@ fn slabs_and_bands_cover_a_large_product() {
         let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum();
         let expected: Vec<f32> = a.chunks(k).flat_map(|a| b.chunks(k).map(|b| dot(a, b))).collect();
         let (a, b) = (Matrix::new(&a, m, k).unwrap(), Matrix::new(&b, n, k).unwrap());
-        for multiply in [Matmul::multiply, Matmul::par_multiply] {
+        for multiply in [
+            Matmul::multiply_transposed,
+            #[cfg(feature = "rayon")]
+            Matmul::par_multiply_transposed,
+        ] {
             let mut d = vec![0.0; m * n];
             multiply(&Matmul::new(Chip::H100), a, b, &mut d).unwrap();
             assert!(d == expected);

@@ -1,5 +1,6 @@
 //! The products, against results from outside this crate.
 
 mod operands;
+mod promises;
 mod recordings;
 mod support;

@@ -24,8 +24,9 @@ fn even_exact_takes_the_rounded_reciprocal_of_a_divisor() {
     let layout = Scheme::NVFP4.layout(1, 1).unwrap();
     let divisor = Some(TensorScale::Divisor(3.0));
     let a = Matrix::quantized(QuantizedView::new(layout, &[0x05], &[0x38], divisor).unwrap());
-    let (b, mut d) = (Matrix::new(&[1.0_f32], 1, 1).unwrap(), [-1.0_f32]);
-    Matmul::new(Chip::Exact).multiply(a, b, &mut d).unwrap();
+    let b = Matrix::new(&[1.0_f32], 1, 1).unwrap();
+    let mut d = [-1.0_f32];
+    Matmul::new(Chip::Exact).multiply_transposed(a, b, &mut d).unwrap();
     assert_eq!(d, [2_f32.powi(-25)]);
 }
 
@@ -35,7 +36,7 @@ fn rows_of_rows_count_from_the_view() {
     let whole = Matrix::new(&values, 4, 1).unwrap();
     let third = whole.rows(1..4).unwrap().rows(1..2).unwrap();
     let mut d = [0.0_f32; 4];
-    Matmul::new(Chip::A100).multiply(third, whole, &mut d).unwrap();
+    Matmul::new(Chip::A100).multiply_transposed(third, whole, &mut d).unwrap();
     assert_eq!(d, [3.0, 6.0, 9.0, 12.0]);
 }
 
@@ -46,11 +47,23 @@ fn wrong_shapes_are_refused() {
     }
     let values = [1.0_f32; 6];
     let [wide, tall] = [(2, 3), (3, 2)].map(|(m, k)| Matrix::new(&values, m, k).unwrap());
-    let (matmul, mut d) = (Matmul::new(Chip::H100), [7.0_f32; 6]);
+    let matmul = Matmul::new(Chip::H100);
+    let mut d = [7.0_f32; 6];
     assert!(message(Matrix::new(&values, 2, 2)).contains("not 2 × 2 elements"));
     assert!(message(Matrix::new(&values, usize::MAX, 2)).contains("24 bytes"));
     assert!(message(wide.rows(1..3)).contains("0..2"));
-    assert!(message(matmul.multiply(wide, tall, &mut d)).contains("run along k"));
-    assert!(message(matmul.multiply(wide, wide, &mut d)).contains("must have 2 × 2"));
+    assert!(message(matmul.multiply_transposed(wide, tall, &mut d)).contains("run along k"));
+    assert!(message(matmul.multiply_transposed(wide, wide, &mut d)).contains("must have 2 × 2"));
     assert_eq!(d, [7.0; 6]);
+}
+
+#[test]
+fn a_refusal_names_every_accumulator_that_would_do() {
+    for (input, words) in
+        [(Element::F16, "in float32 or float16 only"), (Element::BF16, "in float32 only")]
+    {
+        let empty = Matrix::from_bytes(input, &[], 0, 0).unwrap();
+        let error = Matmul::new(Chip::H100).unit(empty, empty, Element::BF16).unwrap_err();
+        assert!(error.to_string().ends_with(words), "{error}");
+    }
 }

@@ -37,8 +37,8 @@ pub(crate) fn multiply(
     ) -> Vec<u64> {
         let mut defined: Vec<_> = c.collect();
         let mut fast = defined.clone();
-        matmul.multiply_by_definition(a, b, &mut defined).unwrap();
-        matmul.multiply(a, b, &mut fast).unwrap();
+        matmul.multiply_transposed_by_definition(a, b, &mut defined).unwrap();
+        matmul.multiply_transposed(a, b, &mut fast).unwrap();
         let [defined, fast] = [defined, fast].map(|d| d.into_iter().map(code).collect::<Vec<_>>());
         assert_eq!(fast, defined, "{matmul:?}");
         defined

@@ -152,11 +152,11 @@ fn define(chip: Chip, opcode: &Opcode, case: &Case) -> Outcome<Vec<u64>> {
     let matmul = Matmul::new(chip).instruction(opcode.family);
     if opcode.accumulator == Element::F16 {
         let mut d: Vec<_> = case.c.iter().map(|&code| F16::from_bits(code as u16)).collect();
-        matmul.multiply_by_definition(a, b, &mut d)?;
+        matmul.multiply_transposed_by_definition(a, b, &mut d)?;
         Ok(d.into_iter().map(|value| value.to_bits().into()).collect())
     } else {
         let mut d: Vec<_> = case.c.iter().map(|&code| f32::from_bits(code as u32)).collect();
-        matmul.multiply_by_definition(a, b, &mut d)?;
+        matmul.multiply_transposed_by_definition(a, b, &mut d)?;
         Ok(d.into_iter().map(|value| value.to_bits().into()).collect())
     }
 }
