@@ -18,6 +18,7 @@ using either = typename choice<Condition, Then, Otherwise>::type;
 
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
+template <class T, class... Types> constexpr bool is_any_of = (is_same<T, Types> || ...);
 
 // Takes a template out of overload resolution unless the condition holds.
 template <bool Condition> struct requirement {};

@@ -210,6 +210,9 @@ NARROWCAST_FUNCTION Block quantized(const Scheme& scheme, const float* values, c
 // A block of an MX scheme, with the bits of the Rust library's. `T` is float8_e4m3fn, float8_e5m2,
 // float6_e2m3fn, float6_e3m2fn, float4_e2m1fn or integer_subbyte<8>.
 template <class T> struct mx_block {
+  static_assert(detail::is_any_of<T, float8_e4m3fn, float8_e5m2, float6_e2m3fn, float6_e3m2fn,
+                                  float4_e2m1fn, integer_subbyte<8>>,
+                "MX has no such element; its FP8 types are float8_e4m3fn and float8_e5m2");
   static constexpr int length = 32;
   packed<T, length> elements;
   float8_e8m0fnu scale;

@@ -13,16 +13,16 @@ struct rules {
     return later;
   }
 
-  // Whether the key serves this many elements. It changes once in 2^32.
-  NARROWCAST_FUNCTION bool key_serves(u32 count) const {
+  // Whether this many elements all have `key`, which changes once in 2^32.
+  NARROWCAST_FUNCTION bool key_covers(u32 count) const {
     return how.mode != rounding::stochastic || u32(how.index) <= 0 - (offset + count);
   }
 
-  // For an element that the key serves.
+  // The random bits of an element that has `key`.
   NARROWCAST_FUNCTION u32 sample(u32 i) const { return noise(key, u32(how.index) + offset + i); }
 
   NARROWCAST_FUNCTION rule at(u32 i) const {
-    if (!key_serves(i + 1)) return rule_of(how.at(offset + i));
+    if (!key_covers(i + 1)) return rule_of(how.at(offset + i));
     return {how.mode, how.policy, how.mode == rounding::stochastic ? sample(i) : 0};
   }
 

@@ -9,7 +9,7 @@ NARROWCAST_FUNCTION constexpr u64 split_mix(u64 z) {
   return z ^ z >> 31;
 }
 
-// One key serves all the indices that share their upper half.
+// All the indices that share their upper half have one key.
 NARROWCAST_FUNCTION constexpr u64 noise_key(u64 seed, u64 index) {
   return split_mix(split_mix(seed) ^ index >> 32);
 }

@@ -30,9 +30,9 @@ NARROWCAST_FUNCTION group<Stride, N> encode(const float (&values)[N], const rule
 #ifdef NARROWCAST_HAS_INSTRUCTIONS
   if constexpr (shortcut_for<Format>() != shortcut::none) {
     u32 limit = shortcut_limit<Format>(each.how);
-    bool served =
+    bool in_range =
         (Values == may_be::a_number && limit == infinity_bits) || largest_bits(values) <= limit;
-    if (served && each.key_serves(N)) return round_by_shortcut<Format, Stride>(values, each);
+    if (in_range && each.key_covers(N)) return round_by_shortcut<Format, Stride>(values, each);
     in_a_loop(words, routine);
   } else
 #endif

@@ -178,7 +178,7 @@ template <class Format> NARROWCAST_FUNCTION constexpr shortcut shortcut_for() {
   }
 }
 
-// The bits of the largest magnitude that `round_by_shortcut` serves. It never serves a NaN.
+// The bits of the largest magnitude that `round_by_shortcut` gets right. A NaN lies beyond it.
 template <class Format> NARROWCAST_FUNCTION u32 shortcut_limit(cast how) {
   if constexpr (shortcut_for<Format>() == shortcut::addition && Format::has_nan) {
     bool chip_overflows =

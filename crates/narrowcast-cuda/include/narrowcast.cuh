@@ -112,6 +112,7 @@ using either = typename choice<Condition, Then, Otherwise>::type;
 
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
+template <class T, class... Types> constexpr bool is_any_of = (is_same<T, Types> || ...);
 
 // Takes a template out of overload resolution unless the condition holds.
 template <bool Condition> struct requirement {};
@@ -147,7 +148,7 @@ NARROWCAST_FUNCTION constexpr u64 split_mix(u64 z) {
   return z ^ z >> 31;
 }
 
-// One key serves all the indices that share their upper half.
+// All the indices that share their upper half have one key.
 NARROWCAST_FUNCTION constexpr u64 noise_key(u64 seed, u64 index) {
   return split_mix(split_mix(seed) ^ index >> 32);
 }
@@ -1493,16 +1494,16 @@ struct rules {
     return later;
   }
 
-  // Whether the key serves this many elements. It changes once in 2^32.
-  NARROWCAST_FUNCTION bool key_serves(u32 count) const {
+  // Whether this many elements all have `key`, which changes once in 2^32.
+  NARROWCAST_FUNCTION bool key_covers(u32 count) const {
     return how.mode != rounding::stochastic || u32(how.index) <= 0 - (offset + count);
   }
 
-  // For an element that the key serves.
+  // The random bits of an element that has `key`.
   NARROWCAST_FUNCTION u32 sample(u32 i) const { return noise(key, u32(how.index) + offset + i); }
 
   NARROWCAST_FUNCTION rule at(u32 i) const {
-    if (!key_serves(i + 1)) return rule_of(how.at(offset + i));
+    if (!key_covers(i + 1)) return rule_of(how.at(offset + i));
     return {how.mode, how.policy, how.mode == rounding::stochastic ? sample(i) : 0};
   }
 
@@ -1801,7 +1802,7 @@ template <class Format> NARROWCAST_FUNCTION constexpr shortcut shortcut_for() {
   }
 }
 
-// The bits of the largest magnitude that `round_by_shortcut` serves. It never serves a NaN.
+// The bits of the largest magnitude that `round_by_shortcut` gets right. A NaN lies beyond it.
 template <class Format> NARROWCAST_FUNCTION u32 shortcut_limit(cast how) {
   if constexpr (shortcut_for<Format>() == shortcut::addition && Format::has_nan) {
     bool chip_overflows =
@@ -1896,9 +1897,9 @@ NARROWCAST_FUNCTION group<Stride, N> encode(const float (&values)[N], const rule
 #ifdef NARROWCAST_HAS_INSTRUCTIONS
   if constexpr (shortcut_for<Format>() != shortcut::none) {
     u32 limit = shortcut_limit<Format>(each.how);
-    bool served =
+    bool in_range =
         (Values == may_be::a_number && limit == infinity_bits) || largest_bits(values) <= limit;
-    if (served && each.key_serves(N)) return round_by_shortcut<Format, Stride>(values, each);
+    if (in_range && each.key_covers(N)) return round_by_shortcut<Format, Stride>(values, each);
     in_a_loop(words, routine);
   } else
 #endif
@@ -2199,6 +2200,9 @@ NARROWCAST_FUNCTION Block quantized(const Scheme& scheme, const float* values, c
 // A block of an MX scheme, with the bits of the Rust library's. `T` is float8_e4m3fn, float8_e5m2,
 // float6_e2m3fn, float6_e3m2fn, float4_e2m1fn or integer_subbyte<8>.
 template <class T> struct mx_block {
+  static_assert(detail::is_any_of<T, float8_e4m3fn, float8_e5m2, float6_e2m3fn, float6_e3m2fn,
+                                  float4_e2m1fn, integer_subbyte<8>>,
+                "MX has no such element; its FP8 types are float8_e4m3fn and float8_e5m2");
   static constexpr int length = 32;
   packed<T, length> elements;
   float8_e8m0fnu scale;

@@ -1,3 +1,5 @@
+//! Where a job's buffers lie on the device.
+
 use crate::Job;
 use crate::error::{Error, Result};
 use crate::job::Arguments;

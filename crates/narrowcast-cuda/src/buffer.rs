@@ -1,3 +1,5 @@
+//! Device memory, and copies to and from it.
+
 use std::ffi::c_void;
 
 use bytemuck::Pod;
@@ -81,7 +83,7 @@ impl Buffer<'_> {
         self.address
     }
 
-    /// The size.
+    /// The size, in bytes.
     pub fn bytes(&self) -> usize {
         self.length
     }
@@ -102,17 +104,6 @@ impl Buffer<'_> {
         // SAFETY: the lengths are equal, and no bit pattern of a `Scalar` is undefined behaviour.
         self.transfer("copy from the device", |stream| unsafe {
             result::memcpy_dtoh_async(values, self.address, stream)
-        })
-    }
-
-    /// Queues a copy of `source` on the default stream. The check program times this.
-    #[cfg(feature = "check")]
-    #[doc(hidden)]
-    pub fn copy_from(&mut self, source: &Self) -> Result<()> {
-        Error::check_length("source", self.length, source.length)?;
-        // SAFETY: both buffers have this length, and the borrows keep them apart.
-        self.gpu.call("copy on the device", || unsafe {
-            result::memcpy_dtod_sync(self.address, source.address, self.length)
         })
     }
 

@@ -11,7 +11,7 @@ use cudarc::driver::{DriverError, result, sys};
 
 use crate::error::{Error, Result};
 use crate::job::BLOCK_THREADS;
-use crate::{Addresses, Job, cache, nvrtc};
+use crate::{Addresses, Job, cache, cubin};
 
 /// A CUDA device, with the kernels that have been compiled for it. Threads can share one.
 ///
@@ -174,10 +174,11 @@ impl Gpu {
             return Ok(function);
         }
         // Compiling takes a while, so other threads go on meanwhile.
-        let cubin = nvrtc::compile(kernel, &self.architecture, self.cache_folder.as_deref())?;
+        let cubin = cubin::of(kernel, &self.architecture, self.cache_folder.as_deref())?;
         let mut kernels = self.kernels();
         if !kernels.contains_key(kernel) {
-            // SAFETY: NVRTC made this image, and the function is looked up in the module just loaded.
+            // SAFETY: NVRTC made this image, and one from the user's cache has passed its checksum. The
+            // function is looked up in the module just loaded.
             let loaded = self.call(
                 "load a kernel, for which the driver must be as new as NVRTC",
                 || unsafe {

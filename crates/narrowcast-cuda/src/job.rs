@@ -5,7 +5,7 @@ use narrowcast::{
 };
 
 use crate::error::{Error, Result};
-use crate::{nvrtc, source};
+use crate::{cubin, source};
 
 // `kernels/threads.cuh` has the same constants and the same struct.
 pub(crate) const BLOCK_THREADS: u32 = 256;
@@ -85,7 +85,8 @@ impl Job {
     ) -> Result<Self> {
         let settings = quantizer.settings()?;
         let layout = settings.scheme.layout(count, row_length)?;
-        let (source, scheme) = (wide(from)?, source::scheme(settings.scheme)?);
+        let source = wide(from)?;
+        let scheme = source::scheme(settings.scheme)?;
         let lengths = [count * from.bytes(), layout.element_bytes(), layout.scale_bytes()];
         let mut job =
             Self::new(count, settings.cast, lengths).in_blocks(layout, settings.tensor_scale)?;
@@ -177,10 +178,14 @@ impl Job {
     }
 
     /// Compiles the job's kernels for an architecture such as `sm_90`, and returns their cubins.
-    /// This needs NVRTC but no GPU, and is for the tests.
-    #[doc(hidden)]
+    /// This needs NVRTC but no GPU, so it shows whether a job builds for a chip, and what `nvdisasm`
+    /// makes of it. The kernels' number, names and arguments are internal, and may change.
+    ///
+    /// # Errors
+    ///
+    /// If NVRTC is missing, or does not know the architecture.
     pub fn compile(&self, architecture: &str) -> Result<Vec<Vec<u8>>> {
-        let compile = |launch: &Launch| nvrtc::compile(&launch.kernel, architecture, None);
+        let compile = |launch: &Launch| cubin::of(&launch.kernel, architecture, None);
         self.launches.iter().map(compile).collect()
     }
 
@@ -229,6 +234,7 @@ impl Job {
         Ok(())
     }
 
+    /// Adds a launch of at least so many threads, unless that is none.
     fn push(&mut self, body: &str, cast: Cast, threads: usize) {
         if threads > 0 {
             let blocks = threads.div_ceil(BLOCK_THREADS as usize);
@@ -237,6 +243,7 @@ impl Job {
     }
 }
 
+/// The C++ name of a type that blocks are quantized from.
 fn wide(element: Element) -> Result<String> {
     if ![Element::F32, Element::BF16, Element::F16].contains(&element) {
         return Err(Error::new(format_args!(

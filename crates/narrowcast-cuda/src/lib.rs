@@ -21,6 +21,7 @@
 mod addresses;
 mod buffer;
 mod cache;
+mod cubin;
 mod error;
 mod gpu;
 mod job;

@@ -1,12 +1,10 @@
-//! Compiles a kernel to a cubin. A driver refuses PTX that is newer than itself, but takes this.
+//! Compiles CUDA C++ to a cubin. A driver refuses PTX that is newer than itself, but takes this.
+//!
+//! The check program and the tests compile this file too, so it imports nothing of the crate.
 
 use std::ffi::CString;
-use std::path::Path;
 
 use cudarc::nvrtc::{result, sys};
-
-use crate::error::{Error, Result};
-use crate::{cache, source};
 
 struct Program(sys::nvrtcProgram);
 
@@ -17,57 +15,41 @@ impl Drop for Program {
     }
 }
 
-/// With a `cache_folder`, the cubin comes from there if it can, and is kept there.
-pub(crate) fn compile(
-    kernel: &str,
-    architecture: &str,
-    cache_folder: Option<&Path>,
-) -> Result<Vec<u8>> {
-    if !architecture
-        .strip_prefix("sm_")
-        .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-    {
-        return Err(Error::new(format_args!(
-            "{architecture:?} is not an architecture such as sm_90"
-        )));
+/// Fails unless NVRTC can be loaded. Without this check, cudarc would panic.
+pub(crate) fn require() -> Result<(), String> {
+    // SAFETY: this only tries to load NVIDIA's library.
+    if unsafe { sys::is_culib_present() } {
+        return Ok(());
     }
-    // SAFETY: this only tries to load NVIDIA's library. Without the check, cudarc would panic.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(Error::new(
-            "NVRTC was not found. Install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` \
-             (with a CUDA 12 driver, nvidia-cuda-nvrtc-cu12), and put the folder that has its \
-             library on LD_LIBRARY_PATH (on Windows, PATH)",
-        ));
-    }
-    let text = source::program(kernel);
-    let options = ["--std=c++17".into(), format!("--gpu-architecture={architecture}")];
-    let compile = || run(&text, &options, architecture);
-    let Some(folder) = cache_folder else { return compile() };
-    let [mut major, mut minor] = [0; 2];
-    // SAFETY: the library is there, and this writes two locals.
-    unsafe { sys::nvrtcVersion(&mut major, &mut minor) }.result().map_err(failed)?;
-    cache::get_or_compile(folder, &format!("{major}.{minor} {options:?} {text}"), compile)
+    Err("NVRTC was not found. Install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` \
+         (with a CUDA 12 driver, nvidia-cuda-nvrtc-cu12), and put the folder that has its \
+         library on LD_LIBRARY_PATH (on Windows, PATH)"
+        .into())
 }
 
-fn failed(error: result::NvrtcError) -> Error {
-    Error::new(format_args!("NVRTC failed: {:?}", error.0))
+pub(crate) fn options(architecture: &str) -> [String; 2] {
+    ["--std=c++17".into(), format!("--gpu-architecture={architecture}")]
 }
 
-fn run(text: &str, options: &[String], architecture: &str) -> Result<Vec<u8>> {
+pub(crate) fn failed(error: result::NvrtcError) -> String {
+    format!("NVRTC failed: {:?}", error.0)
+}
+
+pub(crate) fn compile(text: &str, architecture: &str) -> Result<Vec<u8>, String> {
+    let version = architecture.strip_prefix("sm_");
+    if !version.is_some_and(|version| version.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        return Err(format!("{architecture:?} is not an architecture such as sm_90"));
+    }
+    require()?;
     let text = CString::new(text).expect("the sources have no NUL");
     let program = Program(result::create_program(&text, Some(c"narrowcast.cu")).map_err(failed)?);
     // SAFETY: the program is live throughout, and the cubin's buffer has the size that NVRTC gave.
     unsafe {
-        if let Err(error) = result::compile_program(program.0, options) {
+        if let Err(error) = result::compile_program(program.0, &options(architecture)) {
             let log = result::get_program_log(program.0).unwrap_or_default();
-            let log: Vec<u8> =
-                log.into_iter().map(|byte| byte as u8).take_while(|&byte| byte != 0).collect();
-            let log = String::from_utf8_lossy(&log);
-            return Err(Error::new(format_args!(
-                "{} for {architecture}\n{}",
-                failed(error),
-                log.trim_end()
-            )));
+            let log = String::from_utf8_lossy(bytemuck::cast_slice(&log));
+            let log = log.trim_end_matches('\0').trim_end();
+            return Err(format!("{} for {architecture}\n{log}", failed(error)));
         }
         let mut size = 0;
         sys::nvrtcGetCUBINSize(program.0, &mut size).result().map_err(failed)?;

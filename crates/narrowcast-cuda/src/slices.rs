@@ -35,7 +35,8 @@ impl Gpu {
         elements: &'a mut [u8],
         scales: &'a mut [u8],
     ) -> Result<QuantizedView<'a>> {
-        let (mut quantizer, scheme) = (*quantizer, quantizer.settings()?.scheme);
+        let mut quantizer = *quantizer;
+        let scheme = quantizer.settings()?.scheme;
         let source = self.private_copy(values)?;
         if scheme.has_tensor_scale() {
             let mut largest = [0.0_f32];
@@ -71,8 +72,8 @@ impl Gpu {
     ) -> Result<()> {
         let job = Job::dequantize(tensor.layout(), tensor.tensor_scale(), T::ELEMENT)?;
         check_lengths(&job, [tensor.elements().len(), size_of_val(values), tensor.scales().len()])?;
-        let (elements, scales) =
-            (self.private_copy(tensor.elements())?, self.private_copy(tensor.scales())?);
+        let elements = self.private_copy(tensor.elements())?;
+        let scales = self.private_copy(tensor.scales())?;
         self.run(&job, &elements, Some(&scales))?.download_codes(values)
     }
 

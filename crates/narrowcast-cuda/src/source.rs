@@ -41,7 +41,7 @@ pub(crate) fn float_format(format: Format) -> String {
     )
 }
 
-/// The kernels pass values through `f32`, so they serve the types that it holds exactly.
+/// The kernels pass values through `f32`, so they take the types that it holds exactly.
 pub(crate) fn element(element: Element) -> Result<String> {
     let fits = |value: f64| f64::from(value as f32) == value;
     match element.format() {

@@ -5,6 +5,7 @@
 // CUTLASS comes first, so that the header's templates see the operators of CUDA's types.
 #include "narrowcast_cutlass.cuh"
 #include "harness.cuh"
+#include "promises/cutlass.cuh"
 
 using cutlass::Array;
 using cutlass::NumericArrayConverter;

@@ -92,28 +92,27 @@ fn every_member_equals_rusts_in_every_environment() {
 }
 
 #[test]
-fn a_limit_that_a_type_lacks_does_not_compile() {
+fn a_limit_or_a_block_that_a_type_lacks_does_not_compile() {
     let Some(_) = sanitizer() else { return };
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("limit.cpp");
-    for (limit, message) in [
+    for (name, message) in [
         ("numeric<float8_e4m3fn>::infinity", "has no infinity"),
         ("numeric<float8_e4m3fn>::signaling_NaN", "has no signalling NaN"),
         ("numeric<float4_e2m1fn>::quiet_NaN", "has no NaN"),
         ("numeric<float8_e8m0fnu>::zero", "has no zero"),
         ("numeric<integer_subbyte<1>>::one", "has no one"),
         ("numeric<integer_subbyte<4>>::infinity", "is not a member"),
+        ("mx_block<float8_e4m3>", "MX has no such element"),
     ] {
         fs::write(
             &file,
-            format!(
-                "#include <narrowcast.cuh>\nusing namespace narrowcast;\nauto x = {limit}();\n"
-            ),
+            format!("#include <narrowcast.cuh>\nusing namespace narrowcast;\nauto x = {name}();\n"),
         )
         .unwrap();
         let output =
             compiler().arg("-fsyntax-only").arg(&file).env("LC_ALL", "C").output().unwrap();
-        assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{limit}: {output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{name}: {output:?}");
     }
 }
 

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use rayon::prelude::*;
 
+use crate::promises;
 use crate::tools::{CRATE, compiler, sanitizer, succeed};
 
 const PARTS: [&str; 7] =
@@ -72,4 +73,5 @@ fn every_kernel_equals_the_cpu_under_the_sanitizers() {
         let output = succeed(&mut check(part));
         assert_eq!(String::from_utf8_lossy(&output.stderr), "", "a kernel was not compiled");
     }
+    promises::assert_kernels_are_kept_where_asked(|| check("streams"));
 }

@@ -91,7 +91,6 @@ int cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "th
 int cuDevicePrimaryCtxRetain(void** context, int) { return *context = &kernels(), success; }
 int cuDevicePrimaryCtxRelease_v2(int) { return success; }
 int cuCtxPushCurrent_v2(void*) { return pushed_contexts++, success; }
-int cuCtxSetCurrent(void*) { return pushed_contexts = 1, success; }
 int cuCtxPopCurrent_v2(void**) {
   return in_context([] { pushed_contexts--; });
 }

@@ -14,6 +14,7 @@ mod matrix;
 mod nvidia;
 mod nvrtc;
 mod operations;
+mod promises;
 mod reading;
 mod refusals;
 mod several;

@@ -50,7 +50,8 @@ fn jobs(turn: usize) -> Vec<Job> {
 #[test]
 fn the_kernels_compile_to_cubins() {
     if !has_nvrtc() {
-        return;
+        let error = Job::tensor_divisor().compile("sm_80").unwrap_err().to_string();
+        return assert!(error.contains("NVRTC was not found. Install"), "{error}");
     }
     for (turn, architecture) in ["sm_80", "sm_90", "sm_100a"].into_iter().enumerate() {
         jobs(turn).par_iter().for_each(|job| {

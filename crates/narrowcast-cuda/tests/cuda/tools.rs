@@ -5,9 +5,6 @@ use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::{env, io, thread};
 
-use narrowcast::Element;
-use narrowcast_cuda::Job;
-
 pub(crate) const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Returns `present`, and says so if the test must be skipped. `.ci/run` allows no skipping.
@@ -23,8 +20,8 @@ pub(crate) fn has(tool: &str, present: bool) -> bool {
 }
 
 pub(crate) fn has_nvrtc() -> bool {
-    let outcome = Job::largest_magnitude(Element::F32, 1).unwrap().compile("sm_80");
-    has("NVRTC", !outcome.is_err_and(|error| error.to_string().contains("was not found")))
+    // SAFETY: this only tries to load NVIDIA's library.
+    has("NVRTC", unsafe { cudarc::nvrtc::sys::is_culib_present() })
 }
 
 /// Whether a program on the path answers to `--version`.

@@ -71,8 +71,8 @@ fn check_shape<T: BlockSource + Pod>(
         }
     }
     let expected = quantizer.quantize(&values, row_length)?;
-    let (job, source) =
-        (Job::quantize(&quantizer, T::ELEMENT, count, row_length)?, cast_slice(&values));
+    let job = Job::quantize(&quantizer, T::ELEMENT, count, row_length)?;
+    let source = cast_slice(&values);
     device::check(
         gpu,
         &job,
@@ -119,10 +119,8 @@ fn check_slices<T: BlockSource + Pod>(
 fn check_non_finite_nvfp4<T: BlockSource + Pod>(gpu: &Gpu, quantizer: Quantizer) -> Outcome {
     let mut values: [T; 16] = [Cast::new().apply(1.0_f32); 16];
     values[11] = Cast::new().apply(f32::INFINITY);
-    let (job, source) = (
-        Job::quantize(&quantizer.largest_magnitude(1.0), T::ELEMENT, 16, 16)?,
-        cast_slice(&values),
-    );
+    let job = Job::quantize(&quantizer.largest_magnitude(1.0), T::ELEMENT, 16, 16)?;
+    let source = cast_slice(&values);
     device::check(gpu, &job, [Some(source), None, None], [source, &[0; 8], &[0x7F]], [0; 3])?;
     match gpu.quantize_into(&quantizer, &values, 16, &mut [0; 8], &mut [0]) {
         Err(error) if error.non_finite_index() == Some(11) => Ok(()),

@@ -2,11 +2,26 @@
 
 use std::ptr;
 
+use cudarc::driver::{result, sys};
 use narrowcast_cuda::{Addresses, Buffer, Error, Gpu, Job};
 
 use crate::Outcome;
 
 const GUARD: u8 = 0xA5;
+
+/// Lets `work` call the driver itself, in the context that the `Gpu` has: the primary one of device 0.
+pub(crate) fn in_context<T>(_: &Gpu, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let device = result::device::get(0)?;
+    // SAFETY: the driver gave this device, and its context is retained for as long as it is pushed.
+    unsafe { sys::cuCtxPushCurrent_v2(result::primary_ctx::retain(device)?) }.result()?;
+    let outcome = work();
+    // SAFETY: this undoes those two calls.
+    unsafe {
+        sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()).result()?;
+        result::primary_ctx::release(device)?;
+    }
+    outcome
+}
 
 /// Runs `job` on the `given` source, target and scales, and compares all three with `expected`.
 ///

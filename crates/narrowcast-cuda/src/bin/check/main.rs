@@ -6,6 +6,8 @@ mod casts;
 mod device;
 mod inputs;
 mod matrix;
+#[path = "../../nvrtc.rs"]
+mod nvrtc;
 mod rates;
 mod streams;
 mod tensor_scales;

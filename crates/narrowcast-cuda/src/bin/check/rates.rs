@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use cudarc::driver::result;
 use narrowcast::{Cast, Converter, Element};
-use narrowcast_cuda::{Error, Gpu};
+use narrowcast_cuda::Gpu;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -23,7 +24,7 @@ struct Clock<'a> {
 
 impl Clock<'_> {
     /// The best of three timings, after one call that warms up.
-    fn seconds(&self, mut call: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
+    fn seconds(&self, mut call: impl FnMut() -> Outcome) -> Outcome<f64> {
         call()?;
         let mut best = f64::INFINITY;
         for _ in 0..self.repeats.min(3) {
@@ -37,8 +38,9 @@ impl Clock<'_> {
     }
 
     fn row(&self, name: &str, job: &Prepared<'_>) -> Outcome {
-        let seconds = self.seconds(|| job.launch())?;
-        let (elements, bytes) = (self.count as f64 / seconds, job.bytes() as f64 / seconds);
+        let seconds = self.seconds(|| Ok(job.launch()?))?;
+        let elements = self.count as f64 / seconds;
+        let bytes = job.bytes() as f64 / seconds;
         println!(
             "{name:<52} {:>8.1} {:>8.0} {:>7.0}%",
             elements / 1e9,
@@ -69,9 +71,15 @@ fn run(gpu: &Gpu, quick: bool, workloads: fn(Element) -> Vec<Workload>, check: b
     jobs.par_iter().try_for_each(|(_, job)| gpu.prepare(job))?;
 
     let values = normal_values(count);
-    let (original, mut copy) = (gpu.upload(&values)?, gpu.zeros(4 * count)?);
+    let original = gpu.upload(&values)?;
+    let copy = gpu.zeros(original.bytes())?;
     let mut clock = Clock { gpu, count, repeats, copy_rate: 0.0 };
-    clock.copy_rate = (8 * count) as f64 / clock.seconds(|| copy.copy_from(&original))?;
+    let copy_once = || {
+        // SAFETY: the buffers are separate and have this length, and freeing one waits for the copy.
+        Ok(unsafe { result::memcpy_dtod_sync(copy.address(), original.address(), copy.bytes()) }?)
+    };
+    let seconds = device::in_context(gpu, || clock.seconds(copy_once))?;
+    clock.copy_rate = (2 * copy.bytes()) as f64 / seconds;
     println!("{count} elements; a copy moves {:.0} GB/s", clock.copy_rate / 1e9);
     println!("{:<52} {:>8} {:>8} {:>8}", "", "10^9/s", "GB/s", "of copy");
 

@@ -10,21 +10,18 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use crate::tensor_scales::{KINDS, RoundTrip};
-use crate::{Outcome, failure, inputs};
+use crate::{Outcome, device, failure, inputs};
 
 pub(crate) fn capture(gpu: &Gpu, _: bool) -> Vec<String> {
-    // A thread of its own, whose current context can be left set.
-    let outcome = thread::scope(|scope| scope.spawn(|| check(gpu)).join().unwrap());
-    failure("a captured graph", outcome).into_iter().collect()
+    failure("a captured graph", device::in_context(gpu, || check(gpu))).into_iter().collect()
 }
 
 fn check(gpu: &Gpu) -> Outcome {
     let values = inputs::values(1 << 14, &mut SmallRng::seed_from_u64(0));
     let trip = RoundTrip::new(gpu, &KINDS[0], &values, 256)?;
-    // SAFETY: each handle comes from the driver, and is used only until it is destroyed here.
+    // SAFETY: each handle comes from the driver, and is used only until it is destroyed here. So
+    // both streams are live for the calls that take them, and the graph is gone before `trip` is.
     unsafe {
-        let device = result::device::get(0)?;
-        result::ctx::set_current(result::primary_ctx::retain(device)?)?;
         let captured = result::stream::create(StreamKind::NonBlocking)?;
         let other = result::stream::create(StreamKind::NonBlocking)?;
         let other_address = other.expose_provenance();
@@ -38,7 +35,8 @@ fn check(gpu: &Gpu) -> Outcome {
         let graph = result::stream::end_capture(captured);
         launched.and(worked)?;
 
-        let (graph, mut runnable) = (graph?, ptr::null_mut());
+        let graph = graph?;
+        let mut runnable = ptr::null_mut();
         sys::cuGraphInstantiateWithFlags(&mut runnable, graph, 0).result()?;
         result::graph::launch(runnable, captured)?;
         gpu.synchronize()?;
@@ -46,7 +44,6 @@ fn check(gpu: &Gpu) -> Outcome {
         result::graph::destroy(graph)?;
         result::stream::destroy(captured)?;
         result::stream::destroy(other)?;
-        result::primary_ctx::release(device)?;
     }
     trip.compare()
 }

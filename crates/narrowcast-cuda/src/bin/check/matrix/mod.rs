@@ -17,7 +17,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rayon::prelude::*;
 
-use crate::Outcome;
+use crate::{Outcome, nvrtc};
 use cases::Case;
 use opcodes::Opcode;
 
@@ -45,7 +45,10 @@ fn check_all(quick: bool) -> Outcome<Vec<String>> {
     };
     let mut opcodes = opcodes::opcodes(architecture);
     opcodes.retain(|opcode| has_model(chip, opcode));
-    let cubins: Vec<_> = opcodes.par_iter().map(|opcode| opcode.compile(architecture)).collect();
+    let target = opcodes::target(architecture);
+    let compile =
+        |opcode: &Opcode| -> Outcome<_> { Ok(nvrtc::compile(&opcode.source(), &target)?) };
+    let cubins: Vec<_> = opcodes.par_iter().map(compile).collect();
 
     let mut failures = Vec::new();
     for (opcode, cubin) in opcodes.iter().zip(cubins) {

@@ -1,10 +1,7 @@
-//! The matrix instructions that an architecture has, and a kernel for each.
+//! The matrix instructions that an architecture has, and a kernel's source for each.
 
-use std::error::Error;
-use std::ffi::CString;
 use std::fmt;
 
-use cudarc::nvrtc::{result, sys};
 use narrowcast::Element;
 use narrowcast_mma::Instruction;
 
@@ -50,6 +47,11 @@ pub(crate) fn opcodes(architecture: i32) -> Vec<Opcode> {
     opcodes
 }
 
+/// The target that has all of them.
+pub(crate) fn target(architecture: i32) -> String {
+    format!("sm_{architecture}{}", if architecture == 90 { "a" } else { "" })
+}
+
 fn ptx_name(element: Element) -> &'static str {
     match element {
         Element::F32 => "f32",
@@ -86,11 +88,8 @@ impl Opcode {
         }
     }
 
-    /// The cubin, whose function is `kernel`. NVRTC must be present.
-    pub(crate) fn compile(
-        &self,
-        architecture: i32,
-    ) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>> {
+    /// The program, whose function is `kernel`.
+    pub(crate) fn source(&self) -> String {
         // Only the 16-bit types can be transposed, so only they say that they are not.
         let transposes = if self.a.bytes() == 2 { ", 0, 0" } else { "" };
         let definitions = [
@@ -105,27 +104,7 @@ impl Opcode {
             format!("OPTIONS {transposes:?}"),
         ];
         let definitions = definitions.map(|definition| format!("#define {definition}\n")).concat();
-        let source = CString::new(definitions + include_str!("instructions.cu"))?;
-        let suffix = if architecture == 90 { "a" } else { "" };
-        let options = [format!("--gpu-architecture=sm_{architecture}{suffix}")];
-
-        let program = result::create_program(&source, Some(c"instructions.cu"))?;
-        // SAFETY: the program is live, and the cubin's buffer has the size that NVRTC gave.
-        let build = || unsafe {
-            if result::compile_program(program, &options).is_err() {
-                let log = result::get_program_log(program)?;
-                return Err(String::from_utf8_lossy(bytemuck::cast_slice(&log)).into());
-            }
-            let mut size = 0;
-            sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-            let mut cubin = vec![0_u8; size];
-            sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result()?;
-            Ok(cubin)
-        };
-        let cubin = build();
-        // SAFETY: nothing uses the program after this.
-        unsafe { result::destroy_program(program) }?;
-        cubin
+        definitions + include_str!("instructions.cu")
     }
 }
 
