@@ -23,6 +23,10 @@ use crate::simd::vectorize;
 /// The least range of a group, as a share of its size. An f16 offset is no finer.
 const NARROWEST: f32 = 1.0 / 2048.0;
 
+/// Adding these to a number, and rounding, gives the integers on either side of it. The first is a
+/// little short of a half: otherwise an odd integer would make two ties, and both would round away from it.
+const SIDES: [f32; 2] = [1.0 / 131_072.0 - 0.5, 0.5];
+
 /// The error of one trial's levels under any scale and offset.
 struct AffineFit<S: Simd> {
     /// Of values and levels less their means, which is the error under each scale's best offset.
@@ -98,7 +102,7 @@ pub(super) fn search<S: Simd>(
         let mut best = Best::new(simd);
         for (fit, &ideal) in fits.iter().zip(&scales) {
             // The multiples on both sides are tried: the farther wins where its offset rounds better.
-            for side in [-0.5, 0.5] {
+            for side in SIDES {
                 let scale_multiple = nearest_integer(ideal * inverse_scale_step + side, 0.0, most);
                 let scale = scale_multiple * scale_step;
                 let offset_multiple =
