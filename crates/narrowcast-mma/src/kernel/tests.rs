@@ -212,11 +212,12 @@ fn slabs_and_bands_cover_a_large_product() {
         let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum();
         let expected: Vec<f32> = a.chunks(k).flat_map(|a| b.chunks(k).map(|b| dot(a, b))).collect();
         let (a, b) = (Matrix::new(&a, m, k).unwrap(), Matrix::new(&b, n, k).unwrap());
-        for multiply in [
+        let calls = [
             Matmul::multiply_transposed,
             #[cfg(feature = "rayon")]
             Matmul::par_multiply_transposed,
-        ] {
+        ];
+        for multiply in calls {
             let mut d = vec![0.0; m * n];
             multiply(&Matmul::new(Chip::H100), a, b, &mut d).unwrap();
             assert!(d == expected);
