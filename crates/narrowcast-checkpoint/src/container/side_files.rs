@@ -83,7 +83,8 @@ impl Folder {
             let name = within(entry.path());
             if entry.file_type().is_dir() {
                 if lower_case_name(&name).starts_with('.') {
-                    hidden.push(name);
+                    // `hf download` leaves its records in every folder, and nobody will miss them.
+                    hidden.extend((name != Path::new(".cache")).then_some(name));
                 } else if holds_weights(&name) {
                     weights.push(name);
                 } else if same_file::is_same_file(entry.path(), output).unwrap_or(false) {

@@ -52,12 +52,14 @@ fn side_files_come_along_and_other_weights_stay() {
         "onnx/model.onnx",
         "x.GGUF",
         ".git/HEAD",
+        ".cache/huggingface/.gitignore",
     ];
     let coming = ["tokenizer.json", "1_Pooling/config.json", ".gitattributes"];
     staying.iter().chain(&coming).for_each(|name| sandbox.write(&format!("model/{name}"), name));
 
     let (_, notes) = sandbox.run("cast model out --to f16");
     assert_contains(&notes, &["pytorch_model.bin", "model.onnx", "x.GGUF", ".git"]);
+    assert!(!notes.contains(".cache"), "{notes}");
     assert_eq!(
         sandbox.list("out"),
         [".gitattributes", "1_Pooling", "config.json", "model.safetensors", "tokenizer.json"]
