@@ -9,45 +9,147 @@ from pathlib import Path
 FUZZ = Path(__file__).parent
 ROOT = FUZZ.parent
 
-# The layouts that narrowcast reads but does not write: a quantization config, and tensors.
-FOREIGN = [
+LAYER = "model.layers.0.mlp.down_proj"
+
+# The layouts that narrowcast reads but does not write: a quantization config, and a listing of
+# tensors, as `src/files.rs` describes it. `~` stands for the name of a layer.
+GPTQ = {"quant_method": "gptq", "group_size": 32, "sym": False, "desc_act": False}
+FP4_TABLE = [sign * x / 12 for sign in (1, -1) for x in (0, 0.0625, 8, 12, 4, 6, 2, 3)]
+FP4_STATE = {"quant_type": "fp4", "blocksize": 32, "dtype": "float16", "shape": [2, 32]}
+NESTED = {"nested_blocksize": 256, "nested_dtype": "float32", "nested_offset": 0.5}
+BITSANDBYTES = (
+    f"~.weight U8 32 1\n~.weight.quant_map F32 16#{struct.pack('<16f', *FP4_TABLE).hex()}\n"
+    "~.weight.quant_state.bitsandbytes__fp4 U8="
+)
+ASYMMETRIC = {"type": "int", "num_bits": 4, "strategy": "group", "group_size": 32}
+FOREIGN: list[tuple[object, str]] = [
     (
         {"quant_method": "fp8", "weight_block_size": [4, 8]},
-        "a.0.weight F8_E4M3 6 32\na.0.weight_scale_inv F32 2 4",
+        "~.weight F8_E4M3 6 32\n~.weight_scale_inv F32 2 4",
     ),
+    ({"quant_method": "mxfp8"}, "~.weight F8_E4M3 2 64\n~.weight_scale_inv U8 2 2"),
     ({"quant_method": "mxfp4"}, "e_blocks U8 2 3 1 16\ne_scales U8 2 3 1"),
+    ({"quant_method": "fbgemm_fp8"}, "e.up F8_E4M3 2 8 4\ne.up_scale F32 2 1 4"),
+    ({"qformat_weight": "fp8_e4m3"}, "~.weight F8_E4M3 2 16\n~.qscale_weight BF16 1"),
     (
         {"quant_method": "modelopt", "quant_algo": "NVFP4"},
-        "a.weight U8 2 16\na.weight_scale F8_E4M3 2 2\na.weight_scale_2 F32\na.input_scale F32",
+        "~.weight U8 16 16\n~.weight_scale F8_E4M3 16 2\n~.weight_scale_2 F32\n~.input_scale F32",
+    ),
+    (
+        {"quant_method": "modelopt", "quant_algo": "NVFP4"},
+        "e.up U8 2 8 4\ne.up_weight_scale F8_E4M3 2 1 4\ne.up_weight_scale_2 F32 2",
+    ),
+    (GPTQ | {"bits": 4}, "~.qweight I32 8 8\n~.qzeros I32 2 1\n~.scales F16 2 8"),
+    (
+        GPTQ | {"bits": 3, "format": "gptq_v2"},
+        "~.qweight I32 6 32\n~.qzeros I32 2 3\n~.scales F16 2 32",
+    ),
+    (
+        GPTQ | {"bits": 8, "desc_act": True, "meta": {"quantizer": ["gptqmodel:4"]}},
+        "~.qweight I32 16 4\n~.qzeros I32 2 1\n~.scales F16 2 4\n"
+        f"~.g_idx I32 64#{struct.pack('<64i', *[1, 0] * 32).hex()}",
+    ),
+    (
+        {"quant_method": "awq", "bits": 4, "group_size": 32, "version": "gemm"},
+        "~.qweight I32 64 1\n~.qzeros I32 2 1\n~.scales F16 2 8",
+    ),
+    (None, f"{BITSANDBYTES}{json.dumps(FP4_STATE)}\n~.weight.absmax F32 2"),
+    (
+        None,
+        f"{BITSANDBYTES}{json.dumps(FP4_STATE | NESTED)}\n~.weight.absmax U8 2\n"
+        "~.weight.nested_absmax F32 1\n~.weight.nested_quant_map F32 256",
+    ),
+    (
+        {
+            "quant_method": "compressed-tensors",
+            "format": "pack-quantized",
+            "config_groups": {"a": {"weights": ASYMMETRIC | {"symmetric": False}}},
+        },
+        "~.weight_packed I32 8 8\n~.weight_scale BF16 8 2\n~.weight_zero_point I32 1 2\n"
+        f"~.weight_shape I64 2#{struct.pack('<2q', 8, 64).hex()}",
+    ),
+    (None, "scaled_fp8 F8_E4M3 0\n~.weight F8_E4M3 2 16\n~.scale_weight F32"),
+    (
+        None,
+        '@_quantization_metadata {"layers": {"~": {"format": "mxfp8"}}}\n'
+        "~.weight F8_E4M3 32 32\n~.weight_scale U8 128 4",
+    ),
+]
+
+# Unquantized models, with fused layers and with experts, one by one and stacked.
+PLAIN = [
+    ("llama", "\n".join(f"model.layers.0.self_attn.{x}_proj.weight BF16 16 128" for x in "qkv")),
+    (
+        "mixtral",
+        "\n".join(
+            f"model.layers.0.block_sparse_moe.experts.{expert}.w{x}.weight BF16 32 64"
+            for expert in (0, 1)
+            for x in (1, 2, 3)
+        ),
+    ),
+    (
+        "qwen3_moe",
+        "model.layers.0.mlp.experts.gate_up_proj BF16 2 64 32\n"
+        "model.layers.0.mlp.experts.down_proj BF16 2 32 32\nlm_head.weight BF16 4 32",
     ),
 ]
 
 
 def stored() -> Iterator[tuple[bytes, bytes, bytes]]:
     """The config, header and data of each stored checkpoint."""
-    for path in sorted(ROOT.glob("samples/stored/*/*/model.safetensors")):
-        file = path.read_bytes()
+    for path in sorted(ROOT.glob("samples/stored/*/**/*.safetensors")):
+        file, config = path.read_bytes(), path.with_name("config.json")
         end = 8 + int.from_bytes(file[:8], "little")
-        yield path.with_name("config.json").read_bytes(), file[8:end], file[end:][:64]
+        yield config.read_bytes() if config.exists() else b"", file[8:end], file[end:]
+
+
+def listing(header: bytes, data: bytes) -> bytes:
+    """Only shapes and descriptions keep their data."""
+    tensors = json.loads(header)
+    lines = [f"@{key} {value}" for key, value in tensors.pop("__metadata__", {}).items()]
+    for name, tensor in tensors.items():
+        own = data[slice(*tensor["data_offsets"])]
+        line = " ".join(map(str, [name, tensor["dtype"], *tensor["shape"]]))
+        if name.endswith("comfy_quant"):
+            line = f"{name} U8={own.decode()}"
+        lines.append(f"{line}#{own.hex()}" if name.endswith("_shape") else line)
+    return "\n".join(lines).encode()
 
 
 def headers() -> Iterator[bytes]:
-    yield from (header + b"\0" + data for _, header, data in stored())
+    yield from (header + b"\0" + data[:64] for _, header, data in stored())
     for descr, order in (("<f4", False), (">i4", True)):
         text = f"{{'descr': '{descr}', 'fortran_order': {order}, 'shape': (2, 3), }}"
         yield text.encode() + b"\0" + bytes(range(24))
 
 
+def layouts() -> Iterator[bytes]:
+    yield from (config + b"\0" + listing(header, data) for config, header, data in stored())
+    for quantization, tensors in FOREIGN:
+        config = json.dumps({"model_type": "llama", "quantization_config": quantization})
+        yield f"{config}\0{tensors.replace('~', LAYER)}".encode()
+
+
 def folders() -> Iterator[bytes]:
-    for config, header, data in stored():
-        tensors = [(name, entry) for name, entry in json.loads(header).items() if "dtype" in entry]
-        lines = [" ".join(map(str, [name, t["dtype"], *t["shape"]])) for name, t in tensors]
-        yield b"\0".join([config, b"", "\n".join(lines).encode(), data])
-    for quantization, listing in FOREIGN:
-        yield f"{json.dumps({'quantization_config': quantization})}\0\0{listing}\0".encode()
+    yield from (seed.replace(b"\0", b"\0\0") for seed in layouts())
+    for family, tensors in PLAIN:
+        config = json.dumps({"model_type": family, "hidden_size": 32, "dtype": "bfloat16"})
+        # The length of the filler chooses the engine and the scheme.
+        yield from (f"{config}\0\0{tensors}\0{'<' * length}".encode() for length in range(8))
     index = {"metadata": {"total_size": 1}, "weight_map": {"x.0.weight": "a", "y": "b"}}
     odd = '\ufeff{"a": [NaN, -Infinity],\r\n"text_config": {"dtype": "float16"}}'
     yield f"{odd}\0{json.dumps(index)}\0x.0.weight F16 2 32\ny I64 1\0".encode()
+
+
+def calibration() -> Iterator[bytes]:
+    for prefix, patterns in (("model.", "\n"), ("", "*.1.*\n*.{q,k}_proj*")):
+        lines = ["@narrowcast_calibration 1"]
+        for name in ("0.self_attn.q_proj", "0.self_attn.k_proj", "1.mlp.down_proj"):
+            lines += [
+                f"{prefix}layers.{name}.input_{x}" for x in ("mean_square F32 128", "max F32 1")
+            ]
+        tensors = "\n".join(lines)
+        yield from (f"{patterns}\0{tensors}\0{'<' * length}".encode() for length in range(64))
 
 
 def gguf() -> Iterator[bytes]:
@@ -93,6 +195,8 @@ def main() -> None:
         "decimals": [b"1.06250000000000000001", b"-2.4703282292062327208e-324", b"65520", b"inf"],
         "headers": list(headers()),
         "folders": list(folders()),
+        "layouts": list(layouts()),
+        "calibration": list(calibration()),
         "gguf": list(gguf()),
         "kernels": [bytes([kind] * 4) + bytes(range(1, 200)) for kind in (0, 255)],
     }

@@ -1,40 +1,41 @@
 //! What the targets that write files share.
 
-use std::fs;
+mod files;
+
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use narrowcast::Element;
 use narrowcast_checkpoint::*;
 
-/// The most bytes of data that a target makes up for one file.
-pub const MAX_DATA: usize = 1 << 15;
+pub use files::*;
 
 /// One thread, so that a run is repeatable.
 pub fn control() -> Control {
     Control::new().threads(NonZeroUsize::new(1))
 }
 
-/// Writes a safetensors file whose data is `filler` repeated.
-pub fn write_safetensors(path: &Path, header: &[u8], filler: &[u8], length: usize) -> Vec<u8> {
-    let mut file = [&(header.len() as u64).to_le_bytes(), header].concat();
-    file.extend(filler.iter().chain(&[0x38]).cycle().take(length));
-    fs::write(path, &file).unwrap();
-    file
+/// One of the pairs of an engine and a scheme that it loads.
+pub fn quantize_options(choice: usize) -> QuantizeOptions {
+    let engine = Engine::ALL[choice % Engine::ALL.len()];
+    let schemes = engine.schemes();
+    QuantizeOptions::new(schemes[choice / Engine::ALL.len() % schemes.len()]).engine(engine)
 }
 
-/// Runs every verb on `input`. Any may refuse it, but what one writes must read back, and a refusal
-/// must leave nothing. Returns the first verb's success: a cast to `output`, which stays.
+/// Runs every verb but `repack` on `input`. Any may refuse it, but what one writes must read back, and a refusal
+/// must leave nothing. Returns the success of a cast to `output`, which stays.
 pub fn run_verbs(input: &Path, output: &Path, choice: usize) -> bool {
     if inspect_values(input, &control()).is_err() && inspect(input).is_err() {
         return false;
     }
-    let scheme = QuantizeOptions::SCHEMES[choice % QuantizeOptions::SCHEMES.len()];
     let scratch = tempfile::tempdir().unwrap();
     let [quantized, decoded] = ["quantized", "decoded"].map(|name| scratch.path().join(name));
-    let quantize = Plan::quantize(input, Output::new(&quantized), &QuantizeOptions::new(scheme));
-    if execute(quantize, &quantized) {
-        compare(input, &quantized, &control()).expect("a quantized copy compares with its source");
+    let quantize = Plan::quantize(input, Output::new(&quantized), &quantize_options(choice));
+    if execute(quantize, &quantized)
+        && let Err(error) = compare(input, &quantized, &control())
+    {
+        // An engine may have other names for all of a model that is only experts.
+        assert!(error.to_string().contains("shares no tensor name"), "{error}");
     }
     execute(Plan::dequantize(input, Output::new(&decoded), &DequantizeOptions::new()), &decoded);
     execute(Plan::cast(input, Output::new(output), &CastOptions::new(Element::F64)), output)

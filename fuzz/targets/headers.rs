@@ -8,7 +8,7 @@ use std::path::Path;
 
 use libfuzzer_sys::fuzz_target;
 use narrowcast_checkpoint::inspect;
-use narrowcast_fuzz::{MAX_DATA, run_verbs, write_safetensors};
+use narrowcast_fuzz::{MAX_DATA, repeated, run_verbs, split, write_safetensors};
 use safetensors::SafeTensors;
 use serde_json::Value;
 
@@ -18,8 +18,7 @@ fuzz_target!(|bytes: &[u8]| {
     fs::write(&input, bytes).unwrap();
     let _ = inspect(&input);
 
-    let (header, data) = bytes.split_at(bytes.iter().position(|&b| b == 0).unwrap_or(bytes.len()));
-    let data = data.get(1..).unwrap_or_default();
+    let [header, data] = split(bytes);
     if header.contains(&b'\'') {
         let length = (header.len() as u16).to_le_bytes();
         fs::write(&input, [b"\x93NUMPY\x01\0", &length[..], header, data].concat()).unwrap();
@@ -34,7 +33,8 @@ fn check_safetensors(header: &[u8], data: &[u8], input: &Path, output: &Path) {
     let parsed: Value = serde_json::from_slice(header).unwrap_or_default();
     let entries = parsed.as_object().into_iter().flat_map(|entries| entries.values());
     let end = entries.filter_map(|entry| entry["data_offsets"][1].as_u64()).max().unwrap_or(0);
-    let file = write_safetensors(input, header, data, MAX_DATA.min(end as usize));
+    let filled: Vec<_> = repeated(data, MAX_DATA.min(end as usize)).collect();
+    let file = write_safetensors(input, header, &filled);
     if inspect(input).is_ok() {
         SafeTensors::deserialize(&file).unwrap();
     }
