@@ -6,6 +6,10 @@ use narrowcast::*;
 
 const ROW_LENGTH: usize = 200;
 
+/// Miri is thousands of times slower, so it takes a sample of the cases, with fewer rows.
+const CASE_STEP: usize = if cfg!(miri) { 11 } else { 1 };
+const ROWS: usize = if cfg!(miri) { 2 } else { 33 };
+
 fn on_a_small_stack(work: fn()) {
     thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();
 }
@@ -21,7 +25,8 @@ fn casts() {
         let elements = names.split(' ').map(|name| name.parse::<Element>().unwrap());
         // Every type has these. Each call has a tail.
         let values = [1.0_f32, 2.0, 4.0].repeat(67);
-        for (from, to) in elements.clone().flat_map(|a| elements.clone().map(move |b| (a, b))) {
+        let pairs = elements.clone().flat_map(|a| elements.clone().map(move |b| (a, b)));
+        for (from, to) in pairs.step_by(CASE_STEP) {
             for (mode, packed) in modes().into_iter().zip([true, false, true]) {
                 let mut bytes: Vec<u8> = bytemuck::cast_slice(&values).into();
                 for (from, to) in [(Element::F32, from), (from, to), (to, Element::F32)] {
@@ -44,7 +49,7 @@ fn casts() {
 
 /// `size` 1 takes the quick loops, and a tiny one the general way.
 fn round_trip<T: BlockSource>(quantizer: Quantizer, row_length: usize, size: f32) {
-    let values: Vec<T> = vec![Cast::new().apply(size); 33 * row_length];
+    let values: Vec<T> = vec![Cast::new().apply(size); ROWS * row_length];
     let restored = quantizer.quantize(&values, row_length).unwrap().dequantize::<T>();
     let [size, last] =
         [values[0], restored[restored.len() - 1]].map(|x| Cast::new().apply::<T, f32>(x));
@@ -55,18 +60,21 @@ fn round_trip<T: BlockSource>(quantizer: Quantizer, row_length: usize, size: f32
 fn blocks() {
     on_a_small_stack(|| {
         let columns = Scheme::MXFP8.with_block(Block::Tile { rows: 32, columns: 1 }).unwrap();
+        let mut cases = Vec::new();
         for &scheme in Scheme::ALL.iter().chain([&columns]) {
             let rules = scheme.scale_rules();
             for rule in [rules[0], rules[rules.len() - 1]] {
                 for mode in modes() {
                     let quantizer = Quantizer::new(scheme).scale_rule(rule).rounding(mode);
-                    for (row_length, size) in [(128, 1.0), (ROW_LENGTH, 1.0), (128, 1e-25)] {
-                        round_trip::<f32>(quantizer, row_length, size);
-                        round_trip::<BF16>(quantizer, row_length, size);
-                        round_trip::<F16>(quantizer, row_length, size);
-                    }
+                    let shapes = [(128, 1.0), (ROW_LENGTH, 1.0), (128, 1e-25)];
+                    cases.extend(shapes.map(|(row_length, size)| (quantizer, row_length, size)));
                 }
             }
+        }
+        for (quantizer, row_length, size) in cases.into_iter().step_by(CASE_STEP) {
+            round_trip::<f32>(quantizer, row_length, size);
+            round_trip::<BF16>(quantizer, row_length, size);
+            round_trip::<F16>(quantizer, row_length, size);
         }
     });
 }
