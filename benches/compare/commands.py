@@ -127,7 +127,8 @@ def _quantize_beside(baseline: Path, folder: Path, model: Path) -> Duel:
     runs = {output: functools.partial(quantize, command) for command, output in outputs.items()}
     times = _best(dict(runs), 3 * ROUNDS)
     seconds("cmp", *(output / "model.safetensors" for output in outputs.values()))
-    return Duel("The same, with equal bytes", "CPU s", times[0], "the baseline", times[1])
+    job = "The same beside another build, whose output is identical"
+    return Duel(job, "CPU s", times[0], "the baseline", times[1])
 
 
 def _dequantize(folder: Path, model: Path) -> Duel:

@@ -18,8 +18,7 @@ fuzz_target!(|bytes: &[u8]| {
     let _ = inspect(&input);
 
     fs::write(&input, [bytes, &[0x38; MAX_DATA]].concat()).unwrap();
-    let mixes: Vec<_> = GgufMix::all().collect();
-    let options = GgufQuantizeOptions::new(mixes[bytes.len() % mixes.len()]);
+    let options = GgufQuantizeOptions::new(GgufMix::ALL[bytes.len() % GgufMix::ALL.len()]);
     if inspect(&input).is_ok() {
         check_model(&input, folder, &options);
     }
