@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import gguf
 import torch
@@ -10,7 +11,7 @@ from transformers import LlamaConfig, LlamaForCausalLM, Qwen3MoeConfig, Qwen3Moe
 
 import narrowcast as nc
 
-ONE_LAYER = {
+ONE_LAYER: dict[str, Any] = {
     "vocab_size": 32,
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
@@ -39,7 +40,7 @@ def llama(folder: Path) -> None:
 
 
 def experts(folder: Path) -> None:
-    sizes = {"hidden_size": 32, "moe_intermediate_size": 64, "head_dim": 16}
+    sizes: dict[str, Any] = {"hidden_size": 32, "moe_intermediate_size": 64, "head_dim": 16}
     config = Qwen3MoeConfig(num_experts=2, num_experts_per_tok=1, **sizes, **ONE_LAYER)
     save(Qwen3MoeForCausalLM(config), folder / "plain")
 
