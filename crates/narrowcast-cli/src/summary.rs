@@ -1,6 +1,6 @@
 //! A job's plan and its result, for people.
 
-use narrowcast_checkpoint::{Action, Report, TensorInfo, TensorReport, printable};
+use narrowcast_checkpoint::{Action, Outcome, Report, TensorInfo, TensorReport, printable};
 
 use crate::print::{Count, Printer, decibels, size};
 
@@ -33,14 +33,17 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
     overview(printer, report, "Wrote");
 
     printer.field("Time", format_args!("{seconds:.2} s"));
-    let Some(total) = report.outcome else { return };
     // `quantize` has a total even if it only carried codes over.
     let is_repacked = |tensor: &TensorReport| tensor.action == Action::Repack;
-    if report.tensors.iter().any(is_repacked)
-        && report.tensors.iter().all(|tensor| tensor.outcome.is_none())
-    {
-        return;
+    let only_carried = report.tensors.iter().any(is_repacked)
+        && report.tensors.iter().all(|tensor| tensor.outcome.is_none());
+    if let Some(total) = report.outcome.filter(|_| !only_carried) {
+        totals(printer, total);
     }
+    worst_tensors(printer, report);
+}
+
+fn totals(printer: &mut Printer, total: Outcome) {
     let left_out = match total.accuracy.non_finite() {
         0 => String::new(),
         count => format!(
@@ -54,7 +57,9 @@ pub(crate) fn result(printer: &mut Printer, report: &Report, seconds: f64) {
     if total.nans > 0 {
         printer.field("NaN in input", Count(total.nans, "value"));
     }
+}
 
+fn worst_tensors(printer: &mut Printer, report: &Report) {
     let measured = report
         .tensors
         .iter()

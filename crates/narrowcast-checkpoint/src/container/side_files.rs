@@ -83,7 +83,7 @@ impl Folder {
             let name = within(entry.path());
             if entry.file_type().is_dir() {
                 if lower_case_name(&name).starts_with('.') {
-                    // `hf download` leaves its records in every folder, and nobody will miss them.
+                    // `hf download` leaves its records in the folder that it fills, and nobody will miss them.
                     hidden.extend((name != Path::new(".cache")).then_some(name));
                 } else if holds_weights(&name) {
                     weights.push(name);

@@ -123,7 +123,7 @@ impl Plan {
     }
 }
 
-/// Writes any values as a plain tensor. Those that were plain are only rearranged.
+/// Writes any values as a plain tensor. Those that were plain count as cast.
 pub(crate) fn decode(values: Values, to: Element, reason: &'static str) -> Entry {
     let action = if values.plain_element().is_some() { Action::Cast } else { Action::Dequantize };
     let source = values.stored().info.clone();

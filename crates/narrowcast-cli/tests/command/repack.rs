@@ -266,3 +266,13 @@ fn a_plain_tensor_that_is_only_rearranged_is_not_called_dequantized() {
     let (summary, _) = sandbox.run("quantize in out --for mlx --to affine4 --keep *.mlp.*");
     assert_contains(&summary, &["1 converted, 1 quantized, 0 unchanged\n"]);
 }
+
+#[test]
+fn the_summary_of_a_repack_shows_the_loss_of_a_weight_that_it_decodes() {
+    let sandbox = Sandbox::new();
+    // A router is loaded only plain, and bfloat16 cannot hold these multiples of 0.3.
+    save_modelopt(&sandbox, [32, 64], &[("o_proj", 0.25), ("mlp.gate", 0.3)]);
+    let (summary, _) = sandbox.run("repack in out --for vllm");
+    assert_contains(&summary, &["Worst", "dB  model.layers.0.mlp.gate.weight"]);
+    assert!(!summary.contains("SQNR"), "{summary}");
+}
