@@ -12,7 +12,7 @@ from .._types import element_of
 # The keywords that are paths, with the command's names for them.
 PATHS = {"source": "IN", "output": "OUT", "path": "PATH", "a": "A", "b": "B"}
 
-_SWITCHES = ("activations", "dry_run", "force", "pure", "stats", "unscaled")
+_SWITCHES = ("activations", "dry_run", "force", "pure", "stats", "assume_unscaled")
 _RENAMED = {"engine": "for", "from_": "from"}
 
 
