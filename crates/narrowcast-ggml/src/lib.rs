@@ -32,8 +32,7 @@
 // | Tile | Sixteen groups, which is whole blocks. A search has one group in each lane |
 // | Weight | How many times a value's squared error counts |
 //
-// In narrowcast's own kernels a level is an instruction set, which here is an `Isa`, and a group is
-// several blocks.
+// In narrowcast's own kernels a level is an instruction set, which here is an `Isa`.
 //
 // Imports point one way: `layout` and `codec` describe a type, and `family` and `types` list them.
 // `search` is built on `simd`, `kernel` on both, and the public functions on `kernel`.
