@@ -264,7 +264,7 @@ def test_gpt_oss_is_written_as_mlx_lm_reads_it(write, tmp_path):
     assert torch.equal(held[f"{down}.weight"].mT, convert_moe_packed_tensors(*parts).float())
 
     encoded = weights(load(write("quantize", source, "--to", "affine8", "--force")))
-    assert max(distance(weight, encoded[name]) for name, weight in held.items()) < 0.01
+    assert max(distance(weight, encoded[name]) for name, weight in held.items()) < 0.006
 
 
 def test_a_tensor_scale_is_not_repacked(command, llama, write, tmp_path):

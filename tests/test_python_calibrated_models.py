@@ -49,7 +49,7 @@ class TestOnSmolLM2:
     def test_other_schemes_diverge_less(self, divergence, scheme):
         assert divergence(scheme, True) < divergence(scheme, False)
 
-    @pytest.mark.parametrize(("scheme", "most"), [("nvfp4", 0.5), ("mxfp4", 2)])
+    @pytest.mark.parametrize(("scheme", "most"), [("nvfp4", 0.3), ("mxfp4", 1.4)])
     def test_it_survives_quantized_activations(self, divergence, scheme, most):
         assert divergence(scheme, True, activations=True) < most
 

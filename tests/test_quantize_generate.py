@@ -57,7 +57,7 @@ def check(command, tmp_path):
         expected = first_logits(load(model_class, tmp_path / "decoded"))
         actual = first_logits(load(model_class, tmp_path / "quantized", **options))
         # They differ by bf16 arithmetic and FP8 activations.
-        assert distance(expected, actual) < 0.12
+        assert distance(expected, actual) < 0.06
         return " ".join(report["notes"])
 
     return run

@@ -50,7 +50,7 @@ def test_a_mix(command, tmp_path, model_class, config, flags):
     command.run("quantize", tmp_path / "model", tmp_path / "mix", "--to", *flags.split())
     command.run("dequantize", tmp_path / "mix", tmp_path / "decoded")
     # They differ by bf16 arithmetic and 8-bit activations.
-    assert error(model_class, tmp_path / "mix", tmp_path / "decoded") < 0.08
+    assert error(model_class, tmp_path / "mix", tmp_path / "decoded") < 0.06
 
 
 def modelopt_nvfp4(weight):
@@ -105,4 +105,4 @@ def test_a_repacked_model(command, tmp_path, encode, declared):
     command.run("repack", source, tmp_path / "out", "--for", "transformers")
     # Only a tensor scale may have been rounded.
     command.run("compare", source, tmp_path / "out", "--min-sqnr", 130)
-    assert error(tf.LlamaForCausalLM, tmp_path / "out", decoded) < 0.08
+    assert error(tf.LlamaForCausalLM, tmp_path / "out", decoded) < 0.06
