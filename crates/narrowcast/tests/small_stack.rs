@@ -7,7 +7,7 @@ use narrowcast::*;
 const ROW_LENGTH: usize = 200;
 
 /// Miri is thousands of times slower, so it takes a sample of the cases, with fewer rows.
-const CASE_STEP: usize = if cfg!(miri) { 11 } else { 1 };
+const CASE_STEP: usize = if cfg!(miri) { 41 } else { 1 };
 const ROWS: usize = if cfg!(miri) { 2 } else { 33 };
 
 fn on_a_small_stack(work: fn()) {

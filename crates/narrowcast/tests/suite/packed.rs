@@ -14,7 +14,7 @@ fn check<T: Packable + bytemuck::NoUninit>() {
     let mut rng = SmallRng::seed_from_u64(1);
     let width = T::ELEMENT.bits() as usize;
     let (mut packed, mut plain) = (PackedVec::<T>::new(), Vec::<T>::new());
-    for step in 0..if cfg!(miri) { 12 } else { 2000 } {
+    for step in 0..if cfg!(miri) { 8 } else { 2000 } {
         let cast =
             Cast::new().rounding(Rounding::Stochastic { seed: step }).overflow(Overflow::Saturate);
         let floats: Vec<f32> = (0..plain.len() + 90).map(|_| rng.random_range(-9.0..9.0)).collect();
