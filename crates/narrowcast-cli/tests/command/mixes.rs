@@ -107,6 +107,31 @@ fn a_shape_that_the_engine_does_not_take_is_named() {
 }
 
 #[test]
+fn vllm_gets_only_the_shapes_that_its_kernels_take() {
+    let sandbox = Sandbox::new();
+    for (scheme, layer, [rows, columns], expected) in [
+        ("int4", "down_proj", [32, 128], "quantize"),
+        ("int4", "down_proj", [48, 128], "copy"),
+        ("fp8-block", "down_proj", [48, 128], "quantize"),
+        ("fp8-block", "down_proj", [128, 192], "copy"),
+        ("fp8-block", "gate_up_proj", [256, 128], "quantize"),
+        ("fp8-block", "gate_up_proj", [384, 128], "copy"),
+        ("fp8-block", "qkv_proj", [384, 128], "quantize"),
+        ("fp8-block", "qkv_proj", [256, 128], "copy"),
+        ("fp8-block", "query_key_value", [384, 128], "copy"),
+    ] {
+        let name = format!("layers.0.{layer}.weight");
+        let fitting = ("layers.0.o_proj.weight", matrix(128, 128, 1.0));
+        sandbox.save("in.safetensors", &[(&name, matrix(rows, columns, 1.0)), fitting]);
+        let command = "quantize in.safetensors out.safetensors --dry-run --for vllm --to";
+        let report = sandbox.json(&format!("{command} {scheme}"));
+        let tensors = report["tensors"].as_array().unwrap();
+        let tensor = tensors.iter().find(|tensor| tensor["name"] == name).unwrap();
+        assert_eq!(tensor["action"], expected, "{scheme}: {tensor}");
+    }
+}
+
+#[test]
 fn a_keep_that_names_a_layer_is_told_what_it_lacks() {
     let sandbox = Sandbox::with_sample();
     sandbox.run("quantize model fp8 --to fp8");
