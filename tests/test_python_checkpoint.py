@@ -138,6 +138,13 @@ def test_any_path(model, name):
     assert nc.checkpoint.inspect(name)["parameters"] == 2 * 128 * 256
 
 
+def test_a_message_names_only_functions_that_exist(model):
+    with pytest.raises(ValueError, match="`narrowcast types`"):
+        nc.checkpoint.cast(model, "out", to="bf17")
+    with pytest.raises(ValueError, match=r"`checkpoint\.quantize"):
+        nc.checkpoint.repack(model, "out", engine="vllm")
+
+
 def test_a_failure_has_the_commands_message(command, model):
     def check(kind, source, output, to):
         with pytest.raises(kind) as caught:
@@ -146,9 +153,8 @@ def test_a_failure_has_the_commands_message(command, model):
             [command.path, "cast", source, output, "--to", to], capture_output=True, text=True
         )
         message = getattr(caught.value, "strerror", str(caught.value))
-        printed = done.stderr.replace("'--to <TYPE>'", "`to`").replace(
-            "`narrowcast ", "`checkpoint."
-        )
+        printed = done.stderr.replace("'--to <TYPE>'", "`to`")
+        printed = printed.replace("`narrowcast quantize", "`checkpoint.quantize")
         assert " ".join(printed.split()).startswith(" ".join(["error:", *message.split()]))
         assert len(message) > 20
         assert "--help" not in message

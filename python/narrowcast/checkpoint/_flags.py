@@ -97,6 +97,9 @@ _MENTION = re.compile(
     re.VERBOSE,
 )
 
+# The command's other verbs have no function here.
+_VERB = re.compile(r"`narrowcast (?=(?:cast|quantize|dequantize|repack|inspect|compare)\b)")
+
 
 def with_keywords(message: str) -> str:
     """Other programs' flags stay as they are."""
@@ -105,4 +108,4 @@ def with_keywords(message: str) -> str:
         keyword = _KEYWORDS.get(mention[1] or mention[2] or mention[3])
         return f"`{keyword}`" if keyword else mention[0]
 
-    return _MENTION.sub(respell, message).replace("`narrowcast ", "`checkpoint.")
+    return _VERB.sub("`checkpoint.", _MENTION.sub(respell, message))
